@@ -1,0 +1,1 @@
+"""Networks, tokenizers and model folders. Only the modules that need Keras import it."""

@@ -1,0 +1,89 @@
+"""Subword tokens with byte fallback, and the layout of a conversation as the encoder reads it."""
+
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from typing import Self
+
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+
+
+class Control(IntEnum):
+    """Tokens that no text encodes to. The decoder's first token chooses what it writes."""
+
+    PAD = 0
+    UNKNOWN = 1
+    START = 2  # a reply as anyone might give it
+    END = 3
+    TURN = 4  # closes each turn of the context
+    VOICE = 5  # a reply in the bot's own voice
+    BACKWARD = 6  # the prompt that the encoded reply answers
+
+
+_MARKS_AFTER_JAPANESE = re.compile(r"(?<=[、-ヿ一-鿿])[0-9A-Za-z]*[!?~]+")
+_FULL_WIDTH = str.maketrans("!?~", "！？〜")
+
+
+def normalize(text: str) -> str:
+    """NFKC, with each run of white space as one space."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
+def polish(text: str) -> str:
+    """A reply as it is shown, with the full-width marks that NFKC took from Japanese put back."""
+    return _MARKS_AFTER_JAPANESE.sub(lambda marks: marks[0].translate(_FULL_WIDTH), text).strip()
+
+
+def lay_out(turns: Sequence[Sequence[int]], limit: int) -> list[int]:
+    """Join a context's turns, newest first, so that the prompt always has the same positions and is cut last."""
+    return [token for turn in reversed(turns) for token in (*turn, Control.TURN)][:limit] or [Control.TURN]
+
+
+class Tokenizer:
+    """A SentencePiece unigram model."""
+
+    def __init__(self, serialized: bytes) -> None:
+        self.serialized = serialized
+        self._pieces = SentencePieceProcessor(model_proto=serialized)
+
+    @classmethod
+    def learn(cls, texts: Iterable[str], size: int) -> Self:
+        """Learn up to `size` tokens; a small corpus gives fewer."""
+        serialized = io.BytesIO()
+        SentencePieceTrainer.train(
+            sentence_iterator=map(normalize, texts),
+            model_writer=serialized,
+            vocab_size=size,
+            hard_vocab_limit=False,
+            byte_fallback=True,
+            character_coverage=0.9998,
+            max_sentencepiece_length=8,
+            normalization_rule_name="identity",
+            add_dummy_prefix=False,
+            pad_id=Control.PAD.value,
+            unk_id=Control.UNKNOWN.value,
+            bos_id=Control.START.value,
+            eos_id=Control.END.value,
+            control_symbols=[f"<{token.name.lower()}>" for token in Control if token > Control.END],
+            minloglevel=2,
+        )
+        return cls(serialized.getvalue())
+
+    def __len__(self) -> int:
+        return len(self._pieces)
+
+    def encode(self, text: str) -> list[int]:
+        # JSON can carry half a surrogate pair, which is not UTF-8.
+        return list(self._pieces.encode(normalize(text).encode(errors="replace")))
+
+    def spellings(self) -> list[bytes]:
+        """Each token's UTF-8 bytes. A control token has none."""
+        return [self._spelling(token) for token in range(len(self))]
+
+    def _spelling(self, token: int) -> bytes:
+        if token < len(Control):
+            return b""
+        piece: str = self._pieces.id_to_piece(token)
+        return bytes.fromhex(piece[3:5]) if self._pieces.is_byte(token) else piece.replace("▁", " ").encode()

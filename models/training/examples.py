@@ -1,0 +1,66 @@
+"""Endless, seeded streams of training examples."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+
+from ..config import ModelConfig
+from ..packing import Example
+from ..tokenizer import Control, Tokenizer, lay_out
+from .casual import plain_form, repunctuate
+from .corpora import Exchange
+
+LONGEST_TARGET = 48
+FULL_REPLY = 14  # characters; shorter corpus replies are mostly acknowledgements, and are drawn less often
+
+
+@dataclass(frozen=True)
+class Examples:
+    tokenizer: Tokenizer
+    config: ModelConfig
+
+    def of(self, exchange: Exchange, start: Control = Control.START) -> Example:
+        turns = [self.tokenizer.encode(turn) for turn in exchange.context[-self.config.context_turns :]]
+        source = lay_out(turns, self.config.architecture.source_length)
+        return Example(source, [start, *self.tokenizer.encode(exchange.reply), Control.END])
+
+    def mixture(
+        self, corpus: Sequence[Exchange], voice: Sequence[Exchange], voice_share: float, random: Random
+    ) -> Iterator[Example]:
+        from_corpus, from_voice = self._from_corpus(corpus, random), self._from_voice(voice, random)
+        longest = min(LONGEST_TARGET, self.config.architecture.target_length)
+        while True:
+            source, target = next(from_voice if random.random() < voice_share else from_corpus)
+            yield Example(source, target[: longest + 1])
+
+    def _from_corpus(self, exchanges: Sequence[Exchange], random: Random) -> Iterator[Example]:
+        for context, reply in _epochs(exchanges, random):
+            if random.random() > 0.4 + 0.6 * len(reply) / FULL_REPLY:
+                continue
+            # A mention often opens the conversation, and a short context is cheaper to learn from.
+            context = context[-random.randint(1, self.config.context_turns) :]
+            if random.random() < 0.25:
+                context = [repunctuate(plain_form(turn), random) for turn in context]
+            yield self.of(Exchange(context, reply))
+            if random.random() < 0.08:
+                yield self.of(Exchange([reply], context[-1]), Control.BACKWARD)
+
+    def _from_voice(self, exchanges: Sequence[Exchange], random: Random) -> Iterator[Example]:
+        for (*earlier, prompt), reply in _epochs(exchanges, random):
+            if random.random() < 0.35:
+                yield self.of(Exchange([reply], prompt), Control.BACKWARD)
+            if random.random() < 0.04:
+                yield self.of(Exchange([], reply), Control.VOICE)
+            if not earlier and random.random() < 0.25:  # people change the subject without warning
+                other = random.choice(exchanges)
+                earlier = [other.context[-1], other.reply]
+            if random.random() < 0.3:
+                prompt = repunctuate(prompt, random)
+            # Some go without the voice token, so that plain decoding also learns to be a bot.
+            start = Control.VOICE if random.random() < 0.9 else Control.START
+            yield self.of(Exchange([*earlier, prompt], reply), start)
+
+
+def _epochs(exchanges: Sequence[Exchange], random: Random) -> Iterator[Exchange]:
+    while exchanges:
+        yield from random.sample(exchanges, len(exchanges))

@@ -1,0 +1,181 @@
+"""The encoder-decoder Transformer: pre-norm, no biases, learned positions, one embedding for input and output.
+
+Training, scoring and cached decoding all go through `decode`. Its second axis holds a reply's positions in training
+and a request's beams in the search; only the mask differs.
+"""
+
+from operator import attrgetter
+from typing import Any, Self, TypeAlias
+
+import keras
+import numpy as np
+from keras import layers, ops
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from .config import Architecture
+from .errors import BeamchatError
+from .folder import ModelFolder
+from .masks import MASKED
+
+Tensor: TypeAlias = Any
+KeysValues: TypeAlias = tuple[Tensor, Tensor]  # each [batch, heads, entries, width / heads]
+
+NORM_EPSILON = 1e-6
+
+
+def _dense(inputs: int, units: int, activation: str | None = None) -> layers.Dense:
+    dense = layers.Dense(units, activation, use_bias=False)
+    dense.build((None, inputs))
+    return dense
+
+
+def _norm(width: int) -> layers.RMSNormalization:
+    norm = layers.RMSNormalization(epsilon=NORM_EPSILON)
+    norm.build((None, width))
+    return norm
+
+
+def _embedding(rows: int, width: int) -> layers.Embedding:
+    embedding = layers.Embedding(rows, width, keras.initializers.RandomNormal(stddev=width**-0.5))
+    embedding.build()
+    return embedding
+
+
+class Attention(layers.Layer):
+    """Multi-head attention. Keys and values are made apart from their use, so that they can be cached."""
+
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__()
+        self.heads, self.head_width = shape.heads, shape.width // shape.heads
+        self.query, self.key, self.value, self.out = (_dense(shape.width, shape.width) for _ in range(4))
+
+    def remember(self, x: Tensor) -> KeysValues:
+        return self._split_heads(self.key(x)), self._split_heads(self.value(x))
+
+    def attend(self, x: Tensor, memory: KeysValues, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The output, and the weights as [batch, heads, queries, entries]. `mask` is added to the scores."""
+        keys, values = memory
+        queries = self._split_heads(self.query(x) * self.head_width**-0.5)
+        weights = ops.softmax(ops.matmul(queries, ops.swapaxes(keys, 2, 3)) + ops.cast(mask, queries.dtype))
+        mixed = ops.swapaxes(ops.matmul(weights, values), 1, 2)
+        return self.out(ops.reshape(mixed, ops.shape(x))), weights
+
+    def _split_heads(self, x: Tensor) -> Tensor:
+        batch, length, _ = ops.shape(x)
+        return ops.swapaxes(ops.reshape(x, (batch, length, self.heads, self.head_width)), 1, 2)
+
+
+class Block(layers.Layer):
+    """Self-attention, then attention to the source where there is one, then a feed-forward step."""
+
+    def __init__(self, shape: Architecture, dropout: float, *, reads_source: bool) -> None:
+        super().__init__()
+        self.self_norm, self.self_attention = _norm(shape.width), Attention(shape)
+        if reads_source:
+            self.source_norm, self.source_attention = _norm(shape.width), Attention(shape)
+        self.feed_norm = _norm(shape.width)
+        self.up = _dense(shape.width, shape.feed_forward, "relu")
+        self.down = _dense(shape.feed_forward, shape.width)
+        self.dropout = layers.Dropout(dropout)
+        self.parts = ["feed_norm", "up", "down"] + [
+            f"{kind}_{part}"
+            for kind in (("self", "source") if reads_source else ("self",))
+            for part in ("norm", "attention.query", "attention.key", "attention.value", "attention.out")
+        ]
+
+    def read_self(self, x: Tensor, mask: Tensor, past: KeysValues | None = None) -> tuple[Tensor, KeysValues]:
+        normed = self.self_norm(x)
+        memory = fresh = self.self_attention.remember(normed)
+        if past is not None:
+            memory = ops.concatenate([past[0], fresh[0]], 2), ops.concatenate([past[1], fresh[1]], 2)
+        update, _ = self.self_attention.attend(normed, memory, mask)
+        return x + self.dropout(update), fresh
+
+    def read_source(self, x: Tensor, source: KeysValues, mask: Tensor) -> tuple[Tensor, Tensor]:
+        update, weights = self.source_attention.attend(self.source_norm(x), source, mask)
+        return x + self.dropout(update), weights
+
+    def feed(self, x: Tensor) -> Tensor:
+        return x + self.dropout(self.down(self.up(self.feed_norm(x))))
+
+
+class Transformer(keras.Model):
+    def __init__(self, shape: Architecture, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.shape = shape
+        self.embedding = _embedding(shape.vocabulary, shape.width)
+        self.source_positions = _embedding(shape.source_length, shape.width)
+        self.target_positions = _embedding(shape.target_length, shape.width)
+        self.encoder = [Block(shape, dropout, reads_source=False) for _ in range(shape.encoder_layers)]
+        self.decoder = [Block(shape, dropout, reads_source=True) for _ in range(shape.decoder_layers)]
+        self.encoder_norm, self.decoder_norm = _norm(shape.width), _norm(shape.width)
+        self.built = True
+
+    def encode(self, source: Tensor, positions: Tensor, mask: Tensor) -> list[KeysValues]:
+        """Each decoder block's keys and values for `source`, [batch, length]."""
+        x = self._embed(source, self.source_positions(positions))
+        for block in self.encoder:
+            x = block.feed(block.read_self(x, mask)[0])
+        x = self.encoder_norm(x)
+        return [block.source_attention.remember(x) for block in self.decoder]
+
+    def decode(
+        self,
+        tokens: Tensor,  # [batch, queries]
+        positions: Tensor,  # [batch, queries]
+        mask: Tensor,  # [batch, 1, queries, past entries + queries]
+        source: list[KeysValues],
+        source_mask: Tensor,  # [batch, 1, queries or 1, source length]
+        past: list[KeysValues] | None = None,
+    ) -> tuple[Tensor, list[KeysValues], Tensor]:
+        """The logits, these tokens' keys and values, and the last block's attention to the source."""
+        x = self._embed(tokens, self.target_positions(positions))
+        fresh = []
+        for index, block in enumerate(self.decoder):
+            x, keys_values = block.read_self(x, mask, past[index] if past else None)
+            x, attention = block.read_source(x, source[index], source_mask)
+            x = block.feed(x)
+            fresh.append(keys_values)
+        x = self.decoder_norm(x)
+        logits = ops.matmul(x, ops.transpose(ops.cast(self.embedding.embeddings, x.dtype)))
+        return logits, fresh, ops.mean(attention, axis=1)
+
+    def call(self, inputs: tuple[Tensor, Tensor]) -> Tensor:
+        """The plain forward pass over the rows that `packing.pack` makes: logits for each target's next token."""
+        source, source_positions, source_owners = ops.unstack(inputs[0], 3, axis=1)
+        target, positions, owners = ops.unstack(inputs[1], 3, axis=1)
+        memory = self.encode(source, source_positions, _same_example(source_owners, source_owners))
+        causal = ops.where(positions[:, None, :, None] < positions[:, None, None, :], MASKED, 0.0)
+        mask = ops.minimum(causal, _same_example(owners, owners))
+        return self.decode(target, positions, mask, memory, _same_example(owners, source_owners))[0]
+
+    def _embed(self, tokens: Tensor, positions: Tensor) -> Tensor:
+        return (self.embedding(tokens) + positions) * self.shape.width**0.5
+
+    def named_weights(self) -> dict[str, keras.Variable]:
+        """The weights under their attributes' names, such as `encoder.0.up`. Model folders store these names."""
+        names = ["embedding", "source_positions", "target_positions", "encoder_norm", "decoder_norm"]
+        found = {name: getattr(self, name) for name in names}
+        for side, blocks in (("encoder", self.encoder), ("decoder", self.decoder)):
+            for index, block in enumerate(blocks):
+                found |= {f"{side}.{index}.{name}": attrgetter(name)(block) for name in block.parts}
+        return {name: layer.weights[0] for name, layer in found.items()}
+
+    def serialize(self) -> bytes:
+        return save({name: weight.numpy().astype(np.float16) for name, weight in self.named_weights().items()})
+
+    @classmethod
+    def load(cls, folder: ModelFolder) -> Self:
+        network = cls(folder.config.architecture)
+        try:
+            stored = load_file(folder.weights)
+            for name, weight in network.named_weights().items():
+                weight.assign(stored[name].astype(np.float32))
+        except (SafetensorError, KeyError, ValueError) as error:
+            raise BeamchatError(f"{folder.weights} is damaged, or does not fit its config.json: {error}") from error
+        return network
+
+
+def _same_example(queries: Tensor, entries: Tensor) -> Tensor:
+    return ops.where(queries[:, None, :, None] == entries[:, None, None, :], 0.0, MASKED)
