@@ -1,0 +1,61 @@
+"""What a reply may say next: length limits, n-gram blocking, and whole characters."""
+
+import codecs
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Vocabulary(NamedTuple):
+    spellings: Sequence[bytes]  # each token's UTF-8; a token with none is never written
+    end: int
+    polish: Callable[[str], str] = str.strip  # from spelled text to shown text
+
+
+class Draft(NamedTuple):
+    """A reply so far."""
+
+    tokens: tuple[int, ...] = ()
+    text: str = ""
+    pending: bytes = b""  # the start of a character that byte tokens are still spelling
+
+
+@dataclass(frozen=True)
+class Constraints:
+    vocabulary: Vocabulary
+    min_length: int  # tokens before the end token
+    max_length: int  # tokens, the end token included
+    no_repeat: int = 0
+
+    def extend(self, draft: Draft, token: int) -> Draft | None:
+        """`draft` followed by `token`, or None where that is not allowed."""
+        tokens = (*draft.tokens, token)
+        if token == self.vocabulary.end:
+            may_end = len(draft.tokens) >= self.min_length and draft.text.strip() and not draft.pending
+            return Draft(tokens, draft.text) if may_end else None
+        spelling = self.vocabulary.spellings[token]
+        if not spelling or self._repeats(tokens):
+            return None
+        spelled = draft.pending + spelling
+        try:
+            text, used = codecs.utf_8_decode(spelled, "strict", False)
+        except UnicodeDecodeError:
+            return None
+        pending = spelled[used:]
+        if "\ufffd" in text or _bytes_missing(pending) > self.max_length - len(tokens):
+            return None
+        if len(tokens) == self.max_length and not (draft.text + text).strip():
+            return None
+        return Draft(tokens, draft.text + text, pending)
+
+    def _repeats(self, tokens: tuple[int, ...]) -> bool:
+        n = self.no_repeat
+        if not n or tokens.count(tokens[-1]) == 1:
+            return False
+        return any(tokens[start : start + n] == tokens[-n:] for start in range(len(tokens) - n))
+
+
+def _bytes_missing(pending: bytes) -> int:
+    if not pending:
+        return 0
+    return 2 + (pending[0] >= 0xE0) + (pending[0] >= 0xF0) - len(pending)
