@@ -85,7 +85,8 @@ def test_a_resumed_run_equals_an_uninterrupted_one(run):
 
 
 def test_dropout_takes_effect(run, tmp_path):
-    with closing(Trainer(recipe(dropout=0), CORPUS, VOICE, tmp_path).run()) as steps:
+    # Two rates above zero: a rate of zero draws no seed, and so also starts from other weights.
+    with closing(Trainer(recipe(dropout=0.5), CORPUS, VOICE, tmp_path).run()) as steps:
         assert next(steps).loss != run.progress[0].loss
 
 
