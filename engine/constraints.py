@@ -42,7 +42,8 @@ class Constraints:
         except UnicodeDecodeError:
             return None
         pending = spelled[used:]
-        if "\ufffd" in text or _bytes_missing(pending) > self.max_length - len(tokens):
+        half_a_surrogate = pending.startswith(b"\xed") and pending[1:] >= b"\xa0"  # Python would wait for the rest
+        if half_a_surrogate or "\ufffd" in text or _bytes_missing(pending) > self.max_length - len(tokens):
             return None
         if len(tokens) == self.max_length and not (draft.text + text).strip():
             return None

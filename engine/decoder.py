@@ -41,7 +41,7 @@ class Decoder:
 
     def log_likelihoods(self, targets: Sequence[Sequence[int]]) -> list[float]:
         """For each source, the log probability of its target's tokens after the first, in one pass."""
-        tokens = _padded(targets, round_up(max(map(len, targets)) - 1, 4) + 1)
+        tokens = _padded(targets, max(map(len, targets)))
         rows, length = len(targets), tokens.shape[1] - 1
         # One hidden entry stands in for the past: LiteRT takes no empty tensor.
         past = np.zeros((len(self.past_names), rows, self._heads, 1, self._head_width), np.float32)

@@ -1,13 +1,31 @@
 """The one record of search options. The command line, `/beam` and the store all derive from it."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, Self
+from collections.abc import Callable, Mapping
+from inspect import Parameter, Signature, signature
+from types import UnionType
+from typing import Any, Literal, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from ..models.config import LONGEST_BLOCKED, LONGEST_REPLY, ModelConfig
 from ..models.errors import BeamchatError
 
 Scoring = Literal["gnmt", "stepwise"]
+Function = TypeVar("Function", bound=Callable[..., object])
+
+ROOM_TO_END = 16  # tokens past a minimum length, where no maximum was given
+
+
+class OptionError(BeamchatError):
+    """A value that an option does not take."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(message)
+        self.name = name
+
+
+class LengthConflict(BeamchatError):
+    pass
 
 
 class Options(BaseModel):
@@ -19,9 +37,11 @@ class Options(BaseModel):
     alpha: float = Field(0.6, ge=0, le=2, description="Length penalty; higher favours longer replies")
     scoring: Scoring = Field("gnmt", description="The rule that scores a reply")
     coverage: float = Field(0.0, ge=0, le=1, description="Reward for attending to the whole prompt, under gnmt")
-    min_length: int | None = Field(None, ge=1, le=256, description="Fewest tokens in a reply")
-    max_length: int | None = Field(None, ge=1, le=256, description="Most tokens in a reply")
-    no_repeat: int | None = Field(None, ge=0, le=8, description="Never repeat this many tokens in a row; 0 allows it")
+    min_length: int | None = Field(None, ge=1, le=LONGEST_REPLY, description="Fewest tokens in a reply")
+    max_length: int | None = Field(None, ge=1, le=LONGEST_REPLY, description="Most tokens in a reply")
+    no_repeat: int | None = Field(
+        None, ge=0, le=LONGEST_BLOCKED, description="Never repeat this many tokens in a row; 0 allows it"
+    )
     plain: bool = Field(False, description="Bare beam search: no reranking, control tokens or blocking")
     model: str | None = Field(None, min_length=1, description="Which model replies")
 
@@ -34,7 +54,7 @@ class Options(BaseModel):
 
     def model_post_init(self, _context: object) -> None:
         if self.min_length and self.max_length and self.min_length > self.max_length:
-            raise BeamchatError(f"min_length ({self.min_length}) must not exceed max_length ({self.max_length}).")
+            raise LengthConflict(f"min_length ({self.min_length}) must not exceed max_length ({self.max_length}).")
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -42,21 +62,63 @@ class Options(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            names = [str(problem["loc"][0]) for problem in error.errors()]
-            raise BeamchatError(" ".join(cls._complaint(name, values.get(name)) for name in names)) from None
+            name = str(error.errors()[0]["loc"][0])
+            raise OptionError(name, cls._complaint(name, values.get(name))) from None
+
+    @classmethod
+    def bounds(cls, name: str) -> tuple[float, float] | None:
+        """The lowest and highest value of a numeric option."""
+        limits = cls.model_fields[name].metadata
+        return (limits[0].ge, limits[1].le) if cls.kind(name) in (int, float) else None
+
+    @classmethod
+    def kind(cls, name: str) -> Any:
+        """An option's type, apart from `None`."""
+        annotation = cls.model_fields[name].annotation
+        return get_args(annotation)[0] if isinstance(annotation, UnionType) else annotation
 
     @classmethod
     def allowed(cls, name: str) -> str:
         """The values that an option takes, in words."""
-        schema = cls.model_json_schema()["properties"][name]
-        schema = schema.get("anyOf", [schema])[0]
-        if "minimum" in schema:
-            kind = "a whole number" if schema["type"] == "integer" else "a number"
-            return f"{kind} from {schema['minimum']} to {schema['maximum']}"
-        return "true or false" if schema["type"] == "boolean" else " or ".join(schema.get("enum", ["a name"]))
+        kind = cls.kind(name)
+        if bounds := cls.bounds(name):
+            return f"a {'whole ' * (kind is int)}number from {bounds[0]} to {bounds[1]}"
+        return "true or false" if kind is bool else " or ".join(get_args(kind)) or "a name"
 
     @classmethod
     def _complaint(cls, name: str, value: object) -> str:
         if name not in cls.model_fields:
             return f"There is no option {name!r:.40}. The options are {', '.join(cls.model_fields)}."
         return f"{name} must be {cls.allowed(name)}, not {value!r:.40}."
+
+    def settled(self, model: str, config: ModelConfig) -> Self:
+        """These options, with what they leave to the model filled in. A given length outranks a default one."""
+        defaults = config.decoding
+        longest = self.max_length or max(defaults.max_length, self.min_length + ROOM_TO_END if self.min_length else 0)
+        longest = min(longest, config.architecture.target_length, LONGEST_REPLY)
+        shortest = min(self.min_length or (1 if self.plain else defaults.min_length), longest)
+        no_repeat = 0 if self.plain else defaults.no_repeat if self.no_repeat is None else self.no_repeat
+        filled = {"model": model, "min_length": shortest, "max_length": longest, "no_repeat": no_repeat}
+        return self.model_copy(update=filled)
+
+
+def takes_options(annotate: Callable[[str], object]) -> Callable[[Function], Function]:
+    """Show a function's `**options` as one keyword for each option, to a library that reads signatures."""
+
+    def decorate(function: Function) -> Function:
+        *own, _ = signature(function).parameters.values()
+        added = [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotate(name))
+            for name in Options.model_fields
+        ]
+        first_keyword = sum(parameter.kind != Parameter.KEYWORD_ONLY for parameter in own)
+        vars(function)["__signature__"] = Signature([*own[:first_keyword], *added, *own[first_keyword:]])
+        function.__annotations__ |= {parameter.name: parameter.annotation for parameter in added}
+        return function
+
+    return decorate
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of a `takes_options` function that its caller did give."""
+    return {name: value for name, value in options.items() if value is not None}

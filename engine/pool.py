@@ -42,11 +42,10 @@ class Worker:
             assert process.stdin and process.stdout
             process.stdin.write(json.dumps([request.to_json() for request in requests]).encode() + b"\n")
             await process.stdin.drain()
-            line = await process.stdout.readuntil()
-        except (OSError, asyncio.IncompleteReadError) as error:
+            return [outcome_from_json(fields) for fields in json.loads(await process.stdout.readuntil())]
+        except Exception as error:  # whatever went wrong, its next line cannot be trusted
             await self.stop()
             raise WorkerDied("The engine's process stopped while it was replying.") from error
-        return [outcome_from_json(fields) for fields in json.loads(line)]
 
     async def stop(self) -> None:
         if process := self.process:

@@ -21,13 +21,19 @@ class Responder:
     def replies(self, requests: Sequence[Request]) -> list[Reply]:
         """Answer the requests as one batch."""
         started = time.perf_counter()
-        settled = [self._settle(request.options) for request in requests]
+        settled = [request.options.settled(self.name, self.config) for request in requests]
         found = self.search([self.source(request.context) for request in requests], settled)
         ms = round((time.perf_counter() - started) * 1000, 2)
         return [
             Reply(tuple(Candidate(hypothesis.text, hypothesis.score) for hypothesis in hypotheses), ms, options)
             for hypotheses, options in zip(found, settled, strict=True)
         ]
+
+    def log_likelihoods(self, contexts: Sequence[Sequence[str]], replies: Sequence[str], start: Control) -> list[float]:
+        """The log probability of each reply, its end token included, after its context."""
+        longest = self.config.architecture.target_length
+        targets = [[start, *self.tokenizer.encode(reply), Control.END][: longest + 1] for reply in replies]
+        return Decoder(self.runtime, [self.source(context) for context in contexts]).log_likelihoods(targets)
 
     def source(self, context: Sequence[str]) -> list[int]:
         turns = [self.tokenizer.encode(turn) for turn in context[-self.config.context_turns :]]
@@ -37,16 +43,6 @@ class Responder:
         searches = [Search(options, self._constraints(options)) for options in settled]
         starts = [Control.VOICE if self.config.decoding.voice and not o.plain else Control.START for o in settled]
         return beam_search(searches, CachedStep(Decoder(self.runtime, sources), searches, starts))
-
-    def _settle(self, options: Options) -> Options:
-        """Fill in what the request left to the model. A length that was asked for outranks a default one."""
-        defaults = self.config.decoding
-        longest = options.max_length or max(defaults.max_length, (options.min_length or 0) + 16)
-        longest = min(longest, self.config.architecture.target_length)
-        shortest = min(options.min_length or (1 if options.plain else defaults.min_length), longest)
-        no_repeat = 0 if options.plain else defaults.no_repeat if options.no_repeat is None else options.no_repeat
-        update = {"model": self.name, "min_length": shortest, "max_length": longest, "no_repeat": no_repeat}
-        return options.model_copy(update=update)
 
     def _constraints(self, options: Options) -> Constraints:
         assert options.min_length and options.max_length

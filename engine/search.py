@@ -53,8 +53,8 @@ class Search:
     def advance(self, prediction: Prediction) -> None:
         self.length += 1
         live = self._select(prediction)
-        if not live and self.length == 1:
-            # Every first token is banned or impossible. An unlikely reply is better than none.
+        if not (live or self._finished or any(beam.draft.text.strip() for beam in self.beams)):
+            # Every token is banned or impossible. An unlikely reply is better than none.
             live = self._select(prediction._replace(probabilities=prediction.probabilities.clip(TINY)))
         if not live and not self._finished:
             live, self.length = self.beams, self.constraints.max_length  # a dead end: settle for what there is

@@ -1,6 +1,7 @@
 """Keras to LiteRT int8. Run as `python -m beamchat.models.compiler FOLDER OUT`, so that TensorFlow leaves with it."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,7 +23,7 @@ def compile_network(network: Transformer) -> bytes:
     entries = tf.TensorSpec((None, shape.heads, None, shape.width // shape.heads))
     cache = {f"{name}_{n}": entries for name in ("source", "past") for n in range(2 * shape.decoder_layers)}
     mask = tf.TensorSpec((None, 1, None, None))
-    inputs = {
+    inputs: dict[Callable[..., object], dict[str, tf.TensorSpec]] = {
         signatures.encode: {"tokens": ids, "mask": source_mask},
         signatures.decode: {"tokens": ids, "positions": ids, "mask": mask, "source_mask": source_mask, **cache},
     }

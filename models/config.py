@@ -1,8 +1,11 @@
 """What a model folder's `config.json` holds."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+
+LONGEST_REPLY = 256  # tokens
+LONGEST_BLOCKED = 8  # the n of n-gram blocking
 
 
 class Architecture(BaseModel):
@@ -17,7 +20,13 @@ class Architecture(BaseModel):
     encoder_layers: PositiveInt = 3
     decoder_layers: PositiveInt = 3
     source_length: PositiveInt = 80
-    target_length: PositiveInt = 256
+    target_length: PositiveInt = LONGEST_REPLY
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+        return self
 
 
 class Decoding(BaseModel):
@@ -25,9 +34,9 @@ class Decoding(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    min_length: int = 1
-    max_length: int = 48
-    no_repeat: int = 3
+    min_length: int = Field(1, ge=1, le=LONGEST_REPLY)
+    max_length: int = Field(48, ge=1, le=LONGEST_REPLY)
+    no_repeat: int = Field(3, ge=0, le=LONGEST_BLOCKED)
     voice: bool = False
 
 

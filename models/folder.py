@@ -26,13 +26,17 @@ class ModelFolder:
     @classmethod
     def named(cls, name: str) -> Self:
         """The model that a user's name for it means: `auto`, `ja`, or a folder."""
-        path = BUNDLED if canonical_name(name) == "ja" else Path(name).expanduser().resolve()
-        if missing := [file for file in (CONFIG, TOKENIZER, WEIGHTS) if not (path / file).is_file()]:
-            raise BeamchatError(
-                f"Unknown model {name!r}: {path} has no {missing[0]}. "
-                "Give auto, ja, or a folder that `beamchat train` wrote."
-            )
-        return cls(path)
+        try:
+            path = BUNDLED if canonical_name(name) == "ja" else Path(name).expanduser().resolve()
+            missing = [file for file in (CONFIG, TOKENIZER, WEIGHTS) if not (path / file).is_file()]
+            if not missing:
+                return cls(path)
+            cause = f"{path} has no {missing[0]}"
+        except (OSError, RuntimeError, ValueError):
+            cause = "that is no folder's name"
+        raise BeamchatError(
+            f"Unknown model {name!r:.200}: {cause}. Give auto, ja, or a folder that `beamchat train` wrote."
+        )
 
     @cached_property
     def config(self) -> ModelConfig:
@@ -44,9 +48,12 @@ class ModelFolder:
     @cached_property
     def tokenizer(self) -> Tokenizer:
         try:
-            return Tokenizer((self.path / TOKENIZER).read_bytes())
-        except RuntimeError as error:
-            raise BeamchatError(f"{self.path / TOKENIZER} is damaged: {error}") from error
+            tokenizer = Tokenizer((self.path / TOKENIZER).read_bytes())
+            if len(tokenizer) == self.config.architecture.vocabulary:
+                return tokenizer
+        except RuntimeError:
+            pass
+        raise BeamchatError(f"{self.path / TOKENIZER} is damaged, or belongs to another model.")
 
     @property
     def weights(self) -> Path:

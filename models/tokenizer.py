@@ -23,6 +23,7 @@ class Control(IntEnum):
 
 
 _MARKS_AFTER_JAPANESE = re.compile(r"(?<=[、-ヿ一-鿿])[0-9A-Za-z]*[!?~]+")
+_SPACE_MARK = "▁".encode()  # SentencePiece's own sign for a space, so it must be spelled in bytes
 _FULL_WIDTH = str.maketrans("!?~", "！？〜")
 
 
@@ -76,7 +77,11 @@ class Tokenizer:
 
     def encode(self, text: str) -> list[int]:
         # JSON can carry half a surrogate pair, which is not UTF-8.
-        return list(self._pieces.encode(normalize(text).encode(errors="replace")))
+        first, *rest = normalize(text).encode(errors="replace").split(_SPACE_MARK)
+        tokens = list(self._pieces.encode(first))
+        for part in rest:
+            tokens += [self._pieces.piece_to_id(f"<0x{byte:02X}>") for byte in _SPACE_MARK] + self._pieces.encode(part)
+        return tokens
 
     def spellings(self) -> list[bytes]:
         """Each token's UTF-8 bytes. A control token has none."""

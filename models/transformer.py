@@ -141,8 +141,11 @@ class Transformer(keras.Model):
         logits = ops.matmul(x, ops.transpose(ops.cast(self.embedding.embeddings, x.dtype)))
         return logits, fresh, ops.mean(attention, axis=1)
 
-    def call(self, inputs: tuple[Tensor, Tensor]) -> Tensor:
-        """The plain forward pass over the rows that `packing.pack` makes: logits for each target's next token."""
+    def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
+        """The plain forward pass over the rows that `packing.pack` makes: logits for each target's next token.
+
+        Keras hands `training` on to the dropout layers, but only if this signature names it.
+        """
         source, source_positions, source_owners = ops.unstack(inputs[0], 3, axis=1)
         target, positions, owners = ops.unstack(inputs[1], 3, axis=1)
         memory = self.encode(source, source_positions, _same_example(source_owners, source_owners))
@@ -152,6 +155,11 @@ class Transformer(keras.Model):
 
     def _embed(self, tokens: Tensor, positions: Tensor) -> Tensor:
         return (self.embedding(tokens) + positions) * self.shape.width**0.5
+
+    def seed_dropout(self, seed: int) -> None:
+        for index, block in enumerate([*self.encoder, *self.decoder]):
+            if block.dropout.rate:
+                block.dropout.seed_generator.state.assign([seed, index * 16])  # each use adds one to the second
 
     def named_weights(self) -> dict[str, keras.Variable]:
         """The weights under their attributes' names, such as `encoder.0.up`. Model folders store these names."""

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from ..errors import BeamchatError
 from ..tokenizer import normalize
@@ -23,7 +23,7 @@ COVID = re.compile("コロナ|ワクチン|自粛|緊急事態|感染|陽性|濃
 LONGEST_VALIDATION_REPLY = 60
 QUESTIONS_PER_ANSWER = 40  # the chit-chat set has hundreds, which would make its few answers the commonest replies
 
-_TURNS = TypeAdapter(list[str])
+_TURNS = TypeAdapter[list[str]](Annotated[list[str], Field(min_length=1)])
 
 
 class Exchange(NamedTuple):
@@ -55,7 +55,7 @@ def read_corpora(folder: Path) -> Corpus:
         for path in sorted(folder.glob(pattern)):
             try:
                 add(path, corpus)
-            except (ValueError, KeyError, EOFError, tarfile.TarError) as error:
+            except (ValueError, KeyError, EOFError, csv.Error, tarfile.TarError) as error:
                 raise BeamchatError(f"Cannot read {path}: {error!r}") from error
     if not corpus.training:
         raise BeamchatError(f"Found no dialogues in {folder}. Looked for {', '.join(readers)}.")

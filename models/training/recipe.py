@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
 
-from ..config import ModelConfig
+from ..config import Decoding, ModelConfig
 from ..errors import BeamchatError
 
 
@@ -42,3 +42,9 @@ class Recipe(BaseModel):
             return cls.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
         except (OSError, ValueError) as error:
             raise BeamchatError(f"Cannot use the recipe {path}: {error}") from error
+
+    def without_voice(self) -> Self:
+        """The same run on the corpora alone."""
+        model = self.model.model_copy(update={"decoding": Decoding()})
+        stages = [stage.model_copy(update={"voice_share": 0}) for stage in self.stages]
+        return self.model_copy(update={"model": model, "stages": stages})

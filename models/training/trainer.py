@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -27,7 +27,7 @@ CHECKPOINT = "checkpoint.weights.h5"
 class Progress:
     step: int
     loss: float  # nats a token
-    bits_per_character: dict[str, float] = field(default_factory=dict)  # by validation set, at checkpoints
+    bits_per_character: dict[str, float] | None = None  # by validation set, at checkpoints
 
 
 class Trainer:
@@ -67,6 +67,7 @@ class Trainer:
         stream = islice(stream, done * self.recipe.batch, None)
         for index in range(done, stage.steps):
             network.optimizer.learning_rate = stage.rate_at(index)
+            network.seed_dropout(first_step + index)  # a checkpoint does not hold the random state
             nats, tokens = _loss(network, list(islice(stream, self.recipe.batch)), learn=True)
             step = first_step + index + 1
             if not math.isfinite(nats):

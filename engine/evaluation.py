@@ -1,0 +1,60 @@
+"""Measures of a model: its loss on held-out dialogues, and how varied and full its replies are."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from statistics import fmean
+from typing import NamedTuple
+
+from ..models.tokenizer import Control, normalize
+from ..models.training.corpora import Exchange, bits_per_character
+from .messages import MAX_BATCH
+from .responder import Responder
+
+FEWEST_NEW_LETTERS = 6
+NEAR_COPY = 0.8
+_REPEATED_PHRASE = re.compile(r"(.{5,}).*\1|(.{2,})\2\2")
+
+
+class Variety(NamedTuple):
+    """The mean length in characters; the rest are shares of the replies."""
+
+    length: float
+    distinct: float
+    commonest: float
+    echoes: float
+    loops: float
+    thin: float
+
+
+def held_out_bits(responder: Responder, exchanges: Sequence[Exchange]) -> float:
+    """Bits per character of the real replies, given their contexts and no control token."""
+    nats = 0.0
+    for start in range(0, len(exchanges), MAX_BATCH):
+        contexts, replies = zip(*exchanges[start : start + MAX_BATCH], strict=True)
+        nats -= sum(responder.log_likelihoods(contexts, replies, Control.START))
+    return bits_per_character(nats, exchanges)
+
+
+def variety(prompts: Sequence[str], replies: Sequence[str]) -> Variety:
+    pairs = [(_letters(prompt), _letters(reply)) for prompt, reply in zip(prompts, replies, strict=True)]
+    counts = Counter(reply for _, reply in pairs)  # replies that differ only in punctuation count as one
+    return Variety(
+        length=fmean(len(normalize(reply)) for reply in replies),
+        distinct=len(counts) / len(replies),
+        commonest=max(counts.values()) / len(replies),
+        echoes=fmean(SequenceMatcher(None, prompt, reply).ratio() >= NEAR_COPY for prompt, reply in pairs),
+        loops=fmean(bool(_REPEATED_PHRASE.search(reply)) for _, reply in pairs),
+        thin=fmean(_new_letters(prompt, reply) < FEWEST_NEW_LETTERS for prompt, reply in pairs),
+    )
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, normalize(text)))
+
+
+def _new_letters(prompt: str, reply: str) -> int:
+    """The letters of `reply` that are in no run of two or more that the prompt has too."""
+    copied = {at + offset for at in range(len(reply) - 1) if reply[at : at + 2] in prompt for offset in (0, 1)}
+    return len(reply) - len(copied)
