@@ -1,0 +1,66 @@
+"""The environment, as one typed record."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import platformdirs
+from pydantic import Field, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from ..engine.settings import EngineSettings, UserPath
+from ..models.errors import BeamchatError
+
+ENV_FILE = Path(".env")
+
+
+class Config(BaseSettings, EngineSettings):
+    """Each field is the variable `BEAMCHAT_<NAME>`, from the environment or from `.env`; see `.env.example`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="BEAMCHAT_",
+        env_file=ENV_FILE,
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",  # a host bot's `.env` has variables of its own
+    )
+
+    token: SecretStr | None = Field(None, validation_alias="DISCORD_TOKEN")
+    models: str = ""
+    workers: PositiveInt | None = None
+    data_dir: UserPath = Field(default_factory=lambda: platformdirs.user_data_path("beamchat", appauthor=False))
+    db_key: SecretStr | None = None
+    key_file: UserPath = Field(
+        default_factory=lambda: platformdirs.user_config_path("beamchat", appauthor=False, roaming=True) / "db.key"
+    )
+    direct_messages: bool = False
+    message_content: bool = False
+    rate_limit: PositiveInt = 20
+
+    @classmethod
+    def load(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            problems = (f"BEAMCHAT_{str(problem['loc'][0]).upper()}: {problem['msg']}." for problem in error.errors())
+            raise BeamchatError(" ".join(problems)) from None
+        except UnicodeDecodeError:
+            raise BeamchatError(f"{ENV_FILE.absolute()} is not UTF-8. Save it as UTF-8.") from None
+
+    @property
+    def database(self) -> Path:
+        return self.data_dir / "beamchat.db"
+
+    @property
+    def engine(self) -> dict[str, Any]:
+        return self.model_dump(include=set(EngineSettings.model_fields))
+
+    @property
+    def offered_models(self) -> dict[str, str]:
+        """What `/beam model:` accepts, and the model that each label means."""
+        names = [*(name.strip() for name in self.models.split(",")), self.model]
+        return {model_label(name): name for name in names if name}
+
+
+def model_label(name: str) -> str:
+    """A model's name in Discord, where the owner's paths have no business."""
+    return Path(name).name or name

@@ -1,0 +1,43 @@
+"""All SQL, over one encrypted SQLite file."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from ...models.errors import BeamchatError
+from ..config import Config
+from .database import Database, open_database
+from .key import database_key
+from .log import Log
+from .preferences import Preferences
+from .records import NO_GUILD, WHOLE_SERVER, Exchange, Place, Report, Rules
+from .reports import Reports
+
+__all__ = ["NO_GUILD", "WHOLE_SERVER", "Exchange", "Log", "Place", "Report", "Rules", "Store", "open_store"]
+
+
+class Store:
+    def __init__(self, disk: Database, memory: Database) -> None:
+        self._disk = disk
+        self.log = Log(disk)
+        self.unlogged = Log(memory)  # the context of people who opted out
+        self.logs = (self.log, self.unlogged)
+        self.preferences = Preferences(disk)
+        self.reports = Reports(disk)
+
+    async def commands_digest(self) -> str | None:
+        rows = await self._disk.run("SELECT commands_digest FROM application")
+        return rows[0]["commands_digest"] if rows else None
+
+    async def set_commands_digest(self, digest: str) -> None:
+        await self._disk.run("UPDATE application SET commands_digest = ?", digest)
+
+
+@asynccontextmanager
+async def open_store(config: Config, application_id: int | None = None) -> AsyncIterator[Store]:
+    """The first application to open the store owns it. The command line has none, and may open any."""
+    async with AsyncExitStack() as stack:
+        try:
+            disk = await stack.enter_async_context(open_database(config.database, database_key(config), application_id))
+        except OSError as error:
+            raise BeamchatError(f"Cannot use the database or its key: {error}") from error
+        yield Store(disk, await stack.enter_async_context(open_database(None)))

@@ -1,0 +1,115 @@
+"""Opening an encrypted database, and bringing its schema up to date."""
+
+import json
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager, closing
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+import sqlcipher3
+
+from ... import migrations
+from ...models.errors import BeamchatError
+
+Row = dict[str, Any]
+
+
+class Database:
+    """One connection in autocommit mode. Every write is a single statement, so tasks can share it freely."""
+
+    def __init__(self, connection: aiosqlite.Connection) -> None:
+        self._connection = connection
+
+    async def run(self, sql: str, *parameters: object) -> list[Row]:
+        return [dict(row) for row in await self._connection.execute_fetchall(sql, parameters)]
+
+    async def erase(self, sql: str, *parameters: object) -> list[Row]:
+        """Run a statement that returns the rows that it removed, and leave no copy in the write-ahead log."""
+        if rows := await self.run(sql, *parameters):
+            await self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+        return rows
+
+
+def id_list(ids: Iterable[int]) -> str:
+    """Ids as one parameter, for `IN (SELECT value FROM json_each(?))`."""
+    return json.dumps(list(ids))
+
+
+def migration_scripts() -> list[str]:
+    """Script N takes a database from version N - 1 to version N."""
+    files = [file for file in resources.files(migrations).iterdir() if file.name.endswith(".sql")]
+    return [file.read_text("utf-8") for file in sorted(files, key=lambda file: file.name)]
+
+
+@asynccontextmanager
+async def open_database(path: Path | None, key: str = "", application_id: int | None = None) -> AsyncIterator[Database]:
+    """The database at `path`, or one in memory. A file that we must not use is refused before any write."""
+
+    def connect() -> Any:
+        scripts = migration_scripts()
+        if path is None:
+            return _prepared(sqlcipher3.connect(":memory:", isolation_level=None), scripts)
+        try:
+            if path.exists():
+                _inspect(path, key, application_id, len(scripts))
+            else:
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                path.touch(mode=0o600)
+            return _prepared(_unlock(path, key, "rw"), scripts)
+        except sqlcipher3.Error as error:
+            wrong_key = "not a database" in str(error)
+            cause = "the key is wrong, or the file is not beamchat's" if wrong_key else error
+            raise BeamchatError(f"Cannot open the database {path}: {cause}.") from None
+
+    async with aiosqlite.Connection(connect, iter_chunk_size=64) as connection:
+        database = Database(connection)
+        if application_id is not None:
+            await database.run("INSERT OR IGNORE INTO application (singleton, id) VALUES (1, ?)", application_id)
+        yield database
+
+
+def _unlock(path: Path, key: str, mode: str) -> Any:
+    connection = sqlcipher3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True, isolation_level=None)
+    connection.execute(f"PRAGMA key = \"x'{bytes.fromhex(key).hex()}'\"")
+    connection.execute("PRAGMA cipher_log_level = NONE")
+    return connection
+
+
+def _inspect(path: Path, key: str, application_id: int | None, newest_version: int) -> None:
+    # A writer would fold a crash's log into the file as it closed. A reader would leave an empty log behind.
+    mode = "ro" if path.with_name(f"{path.name}-wal").exists() else "rw"
+    with closing(_unlock(path, key, mode)) as connection:
+        version = _version(connection)
+        if version > newest_version:
+            raise BeamchatError(
+                f"The database {path} has schema version {version}, and this beamchat knows up to {newest_version}. "
+                "Upgrade beamchat."
+            )
+        owner = connection.execute("SELECT id FROM application").fetchone() if version else None
+        if owner and application_id not in (None, owner[0]):
+            raise BeamchatError(
+                f"The database {path} belongs to Discord application {owner[0]}, and this token to {application_id}. "
+                "Use that application's token, or give this bot its own BEAMCHAT_DATA_DIR."
+            )
+
+
+def _prepared(connection: Any, scripts: Sequence[str]) -> Any:
+    try:
+        for pragma in ("journal_mode = WAL", "secure_delete = ON", "temp_store = MEMORY"):
+            connection.execute(f"PRAGMA {pragma}")
+        while (version := _version(connection)) < len(scripts):
+            connection.executescript(
+                f"BEGIN IMMEDIATE; {scripts[version]}; PRAGMA user_version = {version + 1}; COMMIT"
+            )
+        connection.execute("PRAGMA foreign_keys = ON")
+    except BaseException:
+        connection.close()  # which rolls a failed migration back
+        raise
+    connection.row_factory = sqlcipher3.Row
+    return connection
+
+
+def _version(connection: Any) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])

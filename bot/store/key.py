@@ -1,0 +1,39 @@
+"""Finding the database's key, or making the first one."""
+
+import logging
+import os
+import re
+import secrets
+
+from ...models.errors import BeamchatError
+from ..config import Config
+
+log = logging.getLogger(__name__)
+
+
+def database_key(config: Config) -> str:
+    """The key as 64 hex digits. One is made only while there is no database, which a new key could never open."""
+    is_new = not config.database.exists()
+    if config.db_key:
+        key, source = config.db_key.get_secret_value(), "BEAMCHAT_DB_KEY"
+    else:
+        if not config.key_file.exists():
+            if not is_new:
+                raise BeamchatError(
+                    f"The database {config.database} is encrypted, and its key is not at {config.key_file}. "
+                    "Put the key file back, or set BEAMCHAT_KEY_FILE or BEAMCHAT_DB_KEY."
+                )
+            _make_key_file(config)
+        key, source = config.key_file.read_text("utf-8-sig", errors="replace"), str(config.key_file)
+    if not re.fullmatch("[0-9a-fA-F]{64}", key.strip()):
+        raise BeamchatError(f"The database key in {source} must be 64 hex digits.")
+    if is_new:
+        log.warning("Creating the database %s. Its key is in %s: keep a copy.", config.database, source)
+    return key.strip()
+
+
+def _make_key_file(config: Config) -> None:
+    config.key_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(config.key_file, "x", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        print(secrets.token_hex(32), file=file, flush=True)
+        os.fsync(file.fileno())  # the key must be on disk before anything is encrypted with it

@@ -1,0 +1,142 @@
+"""The log of exchanges, with their ratings. Context is read by following parents, and is never copied."""
+
+import json
+from collections.abc import Collection
+from dataclasses import asdict
+from typing import Literal
+
+from ...engine import Candidate, Options
+from .database import Database, Row, id_list
+from .records import Exchange, Place
+
+Column = Literal["guild_id", "channel_id", "parent_channel_id", "user_id", "prompt_message_id", "reply_message_id"]
+
+
+class Log:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def add(self, exchange: Exchange) -> None:
+        row = asdict(exchange)
+        row |= row.pop("place")
+        row |= {
+            "candidates": json.dumps(row["candidates"], ensure_ascii=False),
+            "options": exchange.options.model_dump_json(exclude={"model"}),
+            "model": exchange.options.model,
+        }
+        await self._database.run(
+            f"INSERT INTO log ({', '.join(row)}) VALUES (?{', ?' * (len(row) - 1)})", *row.values()
+        )
+
+    async def by_reply(self, place: Place, message_id: int) -> Exchange | None:
+        found = await self._select("WHERE reply_message_id = ? AND channel_id = ?", message_id, place.channel_id)
+        return found[0] if found else None
+
+    async def latest(self, place: Place, user_id: int, since: float) -> Exchange | None:
+        """A person's last exchange in a channel, unless it is too old or they have started afresh."""
+        found = await self._select(
+            "WHERE id = (SELECT max(id) FROM exchanges WHERE user_id = ? AND channel_id = ?) "
+            "AND created_at >= ? AND NOT ends_conversation",
+            *(user_id, place.channel_id, since),
+        )
+        return found[0] if found else None
+
+    async def chain(self, last: Exchange, length: int) -> list[Exchange]:
+        """Up to `length` exchanges that end in `last`, oldest first."""
+        return await self._select(
+            "WHERE id IN (WITH RECURSIVE chain (id) AS "
+            "(SELECT ? UNION ALL SELECT parent_id FROM exchanges JOIN chain USING (id) LIMIT ?) SELECT id FROM chain) "
+            "ORDER BY id",
+            *(last.id, length),
+        )
+
+    async def recent_replies(self, place: Place, since: float, count: int) -> list[str]:
+        rows = await self._database.run(
+            "SELECT reply, created_at FROM log WHERE channel_id = ? ORDER BY id DESC LIMIT ?",
+            *(place.channel_id, count),
+        )
+        return [row["reply"] for row in rows if row["created_at"] >= since]
+
+    async def page(
+        self,
+        guild_id: int,
+        *,
+        channels: Collection[int],
+        except_threads: Collection[int],
+        past: int,
+        newer: bool,
+        count: int,
+    ) -> list[Exchange]:
+        """The exchanges next to id `past` in these channels and their threads, nearest first."""
+        return await self._select(
+            f"WHERE guild_id = ? AND id {'>' if newer else '<'} ? "
+            "AND coalesce(parent_channel_id, channel_id) IN (SELECT value FROM json_each(?)) "
+            "AND channel_id NOT IN (SELECT value FROM json_each(?)) "
+            f"ORDER BY id {'ASC' if newer else 'DESC'} LIMIT ?",
+            *(guild_id, past, id_list(channels), id_list(except_threads), count),
+        )
+
+    async def end_conversation(self, place: Place, user_id: int) -> None:
+        await self._database.run(
+            "UPDATE exchanges SET ends_conversation = 1 "
+            "WHERE id = (SELECT max(id) FROM exchanges WHERE user_id = ? AND channel_id = ?)",
+            *(user_id, place.channel_id),
+        )
+
+    async def choose(self, exchange: Exchange, candidate: int) -> None:
+        await self._database.run("DELETE FROM ratings WHERE exchange_id = ?", exchange.id)  # they rated another text
+        await self._database.run("UPDATE exchanges SET chosen = ? WHERE id = ?", candidate, exchange.id)
+
+    async def rate(self, exchange: Exchange, user_id: int, rating: int) -> None:
+        await self._database.run(
+            "INSERT OR REPLACE INTO ratings SELECT id, ?, ? FROM exchanges WHERE id = ?", user_id, rating, exchange.id
+        )
+
+    async def tally(self, exchange: Exchange) -> tuple[int, int]:
+        """How many people found the reply good, and how many bad."""
+        rows = await self._database.run("SELECT rating FROM ratings WHERE exchange_id = ?", exchange.id)
+        ratings = [row["rating"] for row in rows]
+        return ratings.count(1), ratings.count(-1)
+
+    async def of_person(self, user_id: int) -> list[Exchange]:
+        return await self._select("WHERE user_id = ? ORDER BY id", user_id)
+
+    async def ratings_by(self, user_id: int) -> list[Row]:
+        return await self._database.run(
+            "SELECT guild_id, channel_id, reply_message_id, rating FROM ratings "
+            "JOIN exchanges ON id = exchange_id WHERE ratings.user_id = ?",
+            user_id,
+        )
+
+    async def forget(self, column: Column, ids: Collection[int]) -> list[int]:
+        """Delete the exchanges that have one of `ids` in `column`. Returns the ids of their replies."""
+        if column == "user_id":
+            await self._database.run(
+                "DELETE FROM ratings WHERE user_id IN (SELECT value FROM json_each(?))", id_list(ids)
+            )
+        return await self._delete(f"{column} IN (SELECT value FROM json_each(?))", id_list(ids))
+
+    async def expire(self, guild_id: int, before: float) -> None:
+        await self._delete("guild_id = ? AND created_at < ?", guild_id, before)
+
+    async def guilds(self) -> set[int]:
+        return {row["guild_id"] for row in await self._database.run("SELECT DISTINCT guild_id FROM exchanges")}
+
+    async def _delete(self, condition: str, *parameters: object) -> list[int]:
+        rows = await self._database.erase(
+            f"DELETE FROM exchanges WHERE {condition} RETURNING reply_message_id", *parameters
+        )
+        return [row["reply_message_id"] for row in rows]
+
+    async def _select(self, clauses: str, *parameters: object) -> list[Exchange]:
+        return [_exchange(row) for row in await self._database.run(f"SELECT * FROM log {clauses}", *parameters)]
+
+
+def _exchange(row: Row) -> Exchange:
+    del row["ends_conversation"], row["reply"]
+    place = Place(
+        row.pop("guild_id"), row.pop("channel_id"), row.pop("parent_channel_id"), bool(row.pop("private_thread"))
+    )
+    options = Options.model_construct(**json.loads(row.pop("options")), model=row.pop("model"))
+    candidates = tuple(Candidate(**candidate) for candidate in json.loads(row.pop("candidates")))
+    return Exchange(place=place, options=options, candidates=candidates, **row)
