@@ -1,0 +1,85 @@
+"""`beamchat reply`: one answer, or a stream of them as JSON Lines."""
+
+import json
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from queue import Queue
+from typing import Annotated, Any
+
+import typer
+
+from ...engine import BeamchatError, Engine, Options, Request
+from ...engine.messages import MAX_BATCH, outcome_to_json
+from ...engine.options import given
+from .shared import local_engine, require_utf8, with_search_flags
+
+LONGEST_LINE = 1_000_000
+
+
+@with_search_flags
+def reply(
+    context: Annotated[
+        list[str] | None, typer.Argument(help="The prompt, or a conversation's turns, oldest first. Else stdin.")
+    ] = None,
+    jsonl: Annotated[bool, typer.Option("--jsonl", help="Answer one JSON request a line from stdin.")] = False,
+    **flags: Any,
+) -> None:
+    """Answer once, or as JSON Lines. Nothing is logged."""
+    options, engine = given(flags), local_engine()
+    Options.parse(options)
+    if jsonl and context:
+        raise BeamchatError("--jsonl reads its requests from standard input, and takes no prompt.")
+    if jsonl:
+        engine.responder(options.get("model"))
+        _answer_lines(engine, options)
+        return
+    turns = [require_utf8(turn) for turn in context or [sys.stdin.read(LONGEST_LINE)]]
+    if not turns[-1].strip():
+        raise BeamchatError("There is nothing to answer. Give a prompt, as in: beamchat reply おはよう")
+    print(engine.reply(turns, **options).text)
+
+
+def _answer_lines(engine: Engine, defaults: Mapping[str, Any]) -> None:
+    for lines in _waiting_lines():
+        parsed = [_parse(line, defaults) for line in lines]
+        replies = iter(engine.answer([request for request in parsed if isinstance(request, Request)]))
+        for request in parsed:
+            fields = outcome_to_json(next(replies) if isinstance(request, Request) else request)
+            fields.pop("options", None)
+            print(json.dumps(fields, ensure_ascii=False), flush=True)
+
+
+def _parse(line: str, defaults: Mapping[str, Any]) -> Request | BeamchatError:
+    try:
+        if len(line) > LONGEST_LINE:
+            raise BeamchatError(f"A line holds at most {LONGEST_LINE:,} characters.")
+        fields = json.loads(require_utf8(line))
+        if not isinstance(fields, dict):
+            raise BeamchatError('Each line must be a JSON object, such as {"context": ["おはよう"]}.')
+        return Request.from_json({**defaults, **given(fields)})
+    except (ValueError, RecursionError) as error:
+        return BeamchatError(f"The line is not JSON: {error}")
+    except BeamchatError as error:
+        return error
+
+
+def _waiting_lines() -> Iterator[list[str]]:
+    """Batches of whatever has arrived. A caller that waits for each answer is never kept waiting for more input."""
+    arrived: Queue[str] = Queue(4 * MAX_BATCH)
+
+    def read() -> None:
+        while line := sys.stdin.readline(LONGEST_LINE + 1):
+            rest = line
+            while len(rest) > LONGEST_LINE and not rest.endswith("\n"):
+                rest = sys.stdin.readline(LONGEST_LINE + 1)
+            if line.strip():
+                arrived.put(line)
+        arrived.put("")
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        lines = [arrived.get(), *(arrived.get() for _ in range(min(arrived.qsize(), MAX_BATCH - 1)))]
+        yield [line for line in lines if line]
+        if not lines[-1]:
+            return

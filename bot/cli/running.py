@@ -1,0 +1,74 @@
+"""`beamchat`, `run`, `chat` and `reports`: the commands that use the store."""
+
+import asyncio
+import logging
+import sys
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, Any
+
+import typer
+
+from ...engine import BeamchatError, Options
+from ...engine.options import given
+from ..config import ENV_FILE, Config
+from .shared import with_search_flags
+
+
+def default(context: typer.Context) -> None:
+    """A Discord bot that answers with beam search. Bare, it runs the bot where a token is set, else the chat."""
+    if context.invoked_subcommand:
+        return
+    if Config.load().token:
+        run()
+    else:
+        print(f"{_no_token()} Opening the terminal chat instead.", file=sys.stderr)
+        chat()
+
+
+def run() -> None:
+    """Run the Discord bot."""
+    config = Config.load()
+    if not config.token:
+        raise BeamchatError(f"{_no_token()} The README says how to get one.")
+    import discord
+
+    from ..standalone import serve
+
+    discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # we never join a call
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
+    with suppress(asyncio.CancelledError):  # SIGTERM
+        asyncio.run(serve(config, config.token.get_secret_value()))
+
+
+@with_search_flags
+def chat(**flags: Any) -> None:
+    """Talk to the bot in the terminal. Type /help there for its commands."""
+    from .terminal import talk
+
+    options = given(flags)
+    Options.parse(options)
+    config = Config.load()
+    talk(config.model_copy(update={"workers": 1, "model": options.pop("model", config.model)}), options)
+
+
+def reports(count: Annotated[int, typer.Option(min=1, help="How many to list.")] = 50) -> None:
+    """List the replies that members reported, newest first."""
+    from ..store import Report, open_store
+
+    async def newest(config: Config) -> list[Report]:
+        async with open_store(config) as store:
+            return await store.reports.newest(count)
+
+    config = Config.load()
+    found = asyncio.run(newest(config)) if config.database.exists() else []
+    for report in found:
+        when = datetime.fromtimestamp(report.created_at)
+        text = repr(report.reply) if report.reply else "(no longer stored)"
+        print(f"{when:%Y-%m-%d %H:%M}  {report.place.link(report.reply_message_id)}  {text}")
+    if not found:
+        print("No reports.", file=sys.stderr)
+
+
+def _no_token() -> str:
+    return f"No DISCORD_TOKEN was found in the environment or in {ENV_FILE.absolute()}."

@@ -1,0 +1,85 @@
+"""The terminal chat: the bot's own conversation, with the keyboard for a channel."""
+
+import asyncio
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import AsyncExitStack
+from typing import Any
+
+from ...engine import BeamchatError, Options
+from ..config import Config
+from ..conversation import Conversation, Prompt, open_conversation
+from ..privacy import expire
+from ..store import NO_GUILD, Exchange, Place
+from ..text import for_model
+from .shared import parse_settings, require_utf8
+
+TERMINAL = Place(NO_GUILD, channel_id=0)
+USER = 0
+LONGEST_PROMPT = 4000  # as on Discord
+HELP = "/beam size:4 alpha:0.6 tunes the search, /beams lists the last candidates, /reset starts afresh, /quit leaves."
+
+
+def talk(config: Config, options: Mapping[str, Any]) -> None:
+    # The loop runs only between lines, so waiting for the keyboard is an ordinary, interruptible `input`.
+    with asyncio.Runner() as runner:
+        resources = AsyncExitStack()
+        try:
+            chat = TerminalChat(runner.run(resources.enter_async_context(open_conversation(config))))
+            runner.run(chat.begin(options))
+            for line in _lines():
+                try:
+                    runner.run(chat.take(require_utf8(line)))
+                except BeamchatError as error:
+                    print(f"Error: {error}", file=sys.stderr)
+        finally:
+            runner.run(resources.aclose())
+
+
+class TerminalChat:
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self._last: Exchange | None = None
+
+    async def begin(self, options: Mapping[str, Any]) -> None:
+        """Each run starts with its own flags and no context."""
+        await expire(self._conversation.store)
+        await self._conversation.tuning.change(TERMINAL, {**dict.fromkeys(Options.model_fields), **options})
+        await self._conversation.reset(TERMINAL, USER)
+
+    async def take(self, line: str) -> None:
+        if len(line) > LONGEST_PROMPT:
+            raise BeamchatError(f"A message holds at most {LONGEST_PROMPT:,} characters.")
+        match line.split(maxsplit=1):
+            case ["/beam", *settings]:
+                await self._conversation.tuning.change(TERMINAL, parse_settings("".join(settings)))
+                described = await self._conversation.tuning.describe(TERMINAL)
+                print(*(f"{name}:{setting.value}" for name, setting in described.items()))
+            case ["/beams"]:
+                for candidate in self._last.candidates if self._last else ():
+                    print(f"{candidate.score:7.2f}  {candidate.text}")
+            case ["/reset"]:
+                await self._conversation.reset(TERMINAL, USER)
+            case _ if line.startswith("/") or not for_model(line):
+                print(HELP, file=sys.stderr)
+            case _:
+                self._last = await self._conversation.answer(Prompt(TERMINAL, USER, line), _show)
+
+
+async def _show(reply: str) -> None:
+    print(reply, flush=True)
+
+
+def _lines() -> Iterator[str]:
+    interactive = sys.stdin.isatty()
+    if interactive:
+        print(f"Say something in Japanese. {HELP}")
+    while True:
+        try:
+            line = input("> " if interactive else "").strip()
+        except EOFError:
+            return
+        if line in ("/quit", "/exit"):
+            return
+        if line:
+            yield line

@@ -1,0 +1,30 @@
+"""`/compare`: the greedy and the beam reply, side by side."""
+
+import discord
+from discord import app_commands
+
+from ..interactions import Call, Refusal, handler
+from ..text import for_model, literal
+from .feature import Feature
+
+
+class Compare(Feature):
+    async def cog_load(self) -> None:
+        self.add_command("compare", self.compare, in_direct_messages=self.service.config.direct_messages)
+
+    @handler
+    async def compare(self, interaction: discord.Interaction, prompt: app_commands.Range[str, 1, 2000]) -> None:
+        call = Call(interaction)
+        await call.require_served()
+        call.count_use()
+        if not for_model(prompt):
+            raise Refusal("compare.empty")
+        await call.defer()
+        greedy, beam = await (await call.conversation()).compare(call.place, prompt)
+        embed = call.embed(None, literal(prompt, 1000))
+        for name, reply in (("compare.greedy", greedy), ("compare.beam", beam)):
+            result = call.say(
+                "compare.result", reply=literal(reply.text, 900), score=reply.candidates[0].score, ms=reply.ms
+            )
+            embed.add_field(name=call.say(name, size=reply.options.size), value=result)
+        await call.send(embed=embed)

@@ -1,0 +1,83 @@
+"""Deleting what was stored when its message, channel or server goes, and when it grows old."""
+
+import logging
+from collections.abc import Collection
+
+import discord
+from discord.ext import tasks
+
+from ..posting import delete_reply
+from ..privacy import expire
+from ..store import NO_GUILD
+from .feature import Feature
+
+log = logging.getLogger(__name__)
+
+
+class Deletions(Feature):
+    async def cog_load(self) -> None:
+        if self.bot.is_ready():
+            await self.on_ready()
+
+    async def cog_unload(self) -> None:
+        self.expire_old.cancel()
+
+    @Feature.listener()
+    async def on_ready(self) -> None:
+        store = (await self.service.conversation()).store
+        # Discord sends no event for a removal while we were offline. Unavailable servers are among `guilds`.
+        for guild_id in (await store.log.guilds() | await store.preferences.guilds()) - {NO_GUILD}:
+            if self._is_on_our_shards(guild_id) and self.bot.is_ready() and not self.bot.get_guild(guild_id):
+                await self._forget_guild(guild_id)
+        if not self.expire_old.is_running():
+            self.expire_old.start()
+
+    @tasks.loop(minutes=15)
+    async def expire_old(self) -> None:
+        try:
+            await expire((await self.service.conversation()).store)
+        except Exception:  # an error would end the loop for good
+            log.exception("Could not delete expired exchanges; will try again.")
+
+    @Feature.listener()
+    async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
+        await self._forget_messages(event.channel_id, {event.message_id})
+
+    @Feature.listener()
+    async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
+        await self._forget_messages(event.channel_id, event.message_ids)
+
+    @Feature.listener()
+    async def on_guild_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
+        await self._forget_channel(channel.guild.id, channel.id)
+
+    @Feature.listener()
+    async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
+        await self._forget_channel(event.guild_id, event.thread_id)
+
+    @Feature.listener()
+    async def on_guild_remove(self, guild: discord.Guild) -> None:
+        await self._forget_guild(guild.id)
+
+    async def _forget_messages(self, channel_id: int, message_ids: Collection[int]) -> None:
+        conversation = await self.service.conversation()
+        orphans = await conversation.forget("prompt_message_id", message_ids)
+        await conversation.settled(channel_id)
+        await conversation.forget("reply_message_id", message_ids)
+        for reply_id in set(orphans).difference(message_ids):
+            await delete_reply(self.bot, channel_id, reply_id)
+
+    async def _forget_channel(self, guild_id: int, channel_id: int) -> None:
+        conversation = await self.service.conversation()
+        await conversation.forget("channel_id", [channel_id])
+        await conversation.forget("parent_channel_id", [channel_id])
+        await conversation.store.preferences.forget_channel(guild_id, channel_id)
+
+    async def _forget_guild(self, guild_id: int) -> None:
+        conversation = await self.service.conversation()
+        await conversation.forget("guild_id", [guild_id])
+        await conversation.store.preferences.forget_guild(guild_id)
+
+    def _is_on_our_shards(self, guild_id: int) -> bool:
+        ours = self.bot.shards if isinstance(self.bot, discord.AutoShardedClient) else [self.bot.shard_id or 0]
+        return (guild_id >> 22) % (self.bot.shard_count or 1) in ours

@@ -1,0 +1,133 @@
+"""Answering messages, and `/reset`."""
+
+import asyncio
+import logging
+import re
+from collections import OrderedDict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import discord
+
+from ...engine import BeamchatError
+from ..conversation import Conversation, Prompt
+from ..interactions import Call, handler, place_of
+from ..locales import Words
+from ..posting import can_post, delete_reply, post_reply
+from ..service import Beamchat
+from ..store import Rules
+from ..text import for_model, literal
+from .feature import Feature
+
+log = logging.getLogger(__name__)
+
+REMEMBERED_EVENTS = 10_000
+SECONDS_BEFORE_TYPING = 1.0  # typing costs a request, and most replies are ready long before
+
+
+class Mentions(Feature):
+    def __init__(self, service: Beamchat) -> None:
+        super().__init__(service)
+        self._seen: OrderedDict[int, None] = OrderedDict()
+
+    async def cog_load(self) -> None:
+        self.add_command("reset", self.reset, in_direct_messages=self.service.config.direct_messages)
+
+    @handler
+    async def reset(self, interaction: discord.Interaction) -> None:
+        call = Call(interaction)
+        await call.defer()  # it waits for a reply in flight
+        await (await call.conversation()).reset(call.place, call.user_id)
+        await call.send(call.say("reset.done"))
+
+    @Feature.listener()
+    async def on_message(self, message: discord.Message) -> None:
+        if message.author.bot or message.webhook_id or message.is_system():
+            return
+        if not (message.guild or self.service.config.direct_messages):
+            return
+        if not (message.content or self._mentions_us(message) or self._mentions_our_role(message)):
+            return
+        conversation = await self.service.conversation()
+        replied_to = (
+            message.reference.message_id if message.type == discord.MessageType.reply and message.reference else None
+        )
+        place = place_of(message.guild.id if message.guild else None, message.channel)
+        prompt = Prompt(place, message.author.id, self._without_mention(message), message.id, replied_to)
+        with conversation.attending(prompt):
+            rules = await conversation.store.preferences.rules(place.guild_id)
+            if not (
+                rules.serves(place, prompt.user_id) and await self._is_for_us(message, prompt, rules, conversation)
+            ):
+                return
+            if not can_post(message.channel) or (await self.bot.get_context(message)).valid or self._is_repeat(message):
+                return
+            try:
+                await self._respond(message, prompt, conversation)
+            except discord.HTTPException as error:
+                log.warning("Could not reply in channel %d: Discord's code %d.", place.channel_id, error.code)
+
+    async def _respond(self, message: discord.Message, prompt: Prompt, conversation: Conversation) -> None:
+        said = for_model(prompt.text)
+        say = Words.for_prompt(said, message.guild and message.guild.preferred_locale)
+        if excess := self.service.limiter.excess("message", prompt.place.guild_id, prompt.user_id):
+            if excess == 1:
+                await post_reply(message, say("common.too_fast"))
+        elif message.guild and not message.content and not self._mentions_us(message):
+            await post_reply(message, say("notice.role", mention=message.guild.me.mention))
+        elif not said:
+            await post_reply(message, say("notice.empty"))
+        else:
+            try:
+                async with _typing_if_slow(message.channel):
+                    exchange = await conversation.answer(prompt, lambda reply: post_reply(message, literal(reply)))
+            except BeamchatError as error:
+                log.error("Could not decode a reply: %s", error)
+                await post_reply(message, say("notice.sorry"))
+                return
+            if exchange and exchange.reply_message_id and prompt.withdrawn:
+                await delete_reply(self.bot, prompt.place.channel_id, exchange.reply_message_id)
+
+    async def _is_for_us(
+        self, message: discord.Message, prompt: Prompt, rules: Rules, conversation: Conversation
+    ) -> bool:
+        if not message.guild or self._mentions_us(message) or self._mentions_our_role(message):
+            return True
+        if not rules.answer_all_channels.isdisjoint(prompt.place.channels):
+            return bool(for_model(prompt.text))
+        return bool(prompt.replied_to and await conversation.find(prompt.place, prompt.replied_to))
+
+    def _mentions_us(self, message: discord.Message) -> bool:
+        return self.bot.user in message.mentions  # not `mentioned_in`, which is true for @everyone
+
+    def _mentions_our_role(self, message: discord.Message) -> bool:
+        return bool(message.guild and message.role_mentions and message.guild.self_role in message.role_mentions)
+
+    def _without_mention(self, message: discord.Message) -> str:
+        assert self.bot.user
+        role = message.guild and message.guild.self_role
+        mention = f"<@!?{self.bot.user.id}>" + (f"|<@&{role.id}>" if role else "")
+        return re.sub(mention, "", message.content).strip()
+
+    def _is_repeat(self, message: discord.Message) -> bool:
+        """A resumed gateway can deliver an event twice."""
+        if message.id in self._seen:
+            return True
+        self._seen[message.id] = None
+        if len(self._seen) > REMEMBERED_EVENTS:
+            self._seen.popitem(last=False)
+        return False
+
+
+@asynccontextmanager
+async def _typing_if_slow(channel: discord.abc.Messageable) -> AsyncIterator[None]:
+    async def show_typing() -> None:
+        await asyncio.sleep(SECONDS_BEFORE_TYPING)
+        with suppress(discord.HTTPException):
+            await channel.typing()
+
+    task = asyncio.create_task(show_typing())
+    try:
+        yield
+    finally:
+        task.cancel()

@@ -1,0 +1,136 @@
+"""One exchange, from text in to logged reply. It knows nothing of Discord's types, so the terminal uses it too."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field, replace
+from weakref import WeakValueDictionary
+
+from ..engine import Candidate, Pool, Reply
+from ..models.folder import ModelFolder
+from .config import Config, model_label
+from .store import Exchange, Log, Place, Store, open_store
+from .store.log import Column
+from .text import for_model, without_links
+from .tuning import Tuning
+
+CONVERSATION_SECONDS = 30 * 60
+CONTEXT_EXCHANGES = 4
+RECENT_REPLIES = 8
+
+Post = Callable[[str], Awaitable[int | None]]  # shows a reply, and returns its message's id if it has one
+
+
+@dataclass(eq=False)
+class Prompt:
+    place: Place
+    user_id: int
+    text: str
+    message_id: int | None = None
+    replied_to: int | None = None
+    created_at: float = field(default_factory=time.time)
+    withdrawn: bool = False  # deleted while we were answering
+
+    def id_in(self, column: Column) -> int | None:
+        return {**vars(self.place), "user_id": self.user_id, "prompt_message_id": self.message_id}.get(column)
+
+
+class Conversation:
+    def __init__(self, config: Config, store: Store, pool: Pool) -> None:
+        self.config, self.store, self.pool = config, store, pool
+        self.tuning = Tuning(config, store.preferences)
+        self._in_flight: set[Prompt] = set()
+        self._locks: WeakValueDictionary[tuple[int, ...], asyncio.Lock] = WeakValueDictionary()
+
+    @contextmanager
+    def attending(self, prompt: Prompt) -> Iterator[None]:
+        """Within this block, `forget` reaches the prompt although it is not in the log yet."""
+        self._in_flight.add(prompt)
+        try:
+            yield
+        finally:
+            self._in_flight.discard(prompt)
+
+    async def answer(self, prompt: Prompt, post: Post) -> Exchange | None:
+        """Decode, post and log a reply. If the prompt is withdrawn meanwhile, nothing of it is kept."""
+        async with self._lock(prompt.place.channel_id, prompt.user_id):  # each of a person's turns sees the last
+            return await self._answer(prompt, post)
+
+    async def compare(self, place: Place, text: str) -> tuple[Reply, Reply]:
+        """The greedy reply and the beam reply under a place's options, one after the other for fair times."""
+        options, prompt = await self.tuning.options(place), for_model(text)
+        greedy = await self.pool.reply(prompt, **options | {"size": 1})
+        return _postable(greedy), _postable(await self.pool.reply(prompt, **options))
+
+    async def find(self, place: Place, reply_message_id: int) -> tuple[Log, Exchange] | None:
+        """The exchange behind one of our messages in `place`, and the log that holds it."""
+        await self.settled(place.channel_id)
+        for log in self.store.logs:
+            if exchange := await log.by_reply(place, reply_message_id):
+                return log, exchange
+        return None
+
+    async def settled(self, channel_id: int) -> None:
+        """Wait until each reply that has been posted in a channel is in the log too."""
+        async with self._lock(channel_id):
+            pass
+
+    async def reset(self, place: Place, user_id: int) -> None:
+        async with self._lock(place.channel_id, user_id):
+            for log in self.store.logs:
+                await log.end_conversation(place, user_id)
+
+    async def forget(self, column: Column, ids: Collection[int]) -> list[int]:
+        """Delete these exchanges, whether logged or still being answered. Returns the ids of their replies."""
+        for prompt in self._in_flight:
+            prompt.withdrawn |= prompt.id_in(column) in ids
+        return [reply for log in self.store.logs for reply in await log.forget(column, ids)]
+
+    async def _answer(self, prompt: Prompt, post: Post) -> Exchange | None:
+        place, since = prompt.place, prompt.created_at - CONVERSATION_SECONDS
+        own_log = self.store.unlogged if await self.store.preferences.opted_out(prompt.user_id) else self.store.log
+        replied_to = await self.find(place, prompt.replied_to) if prompt.replied_to else None
+        parent_log, parent = replied_to or (own_log, await own_log.latest(place, prompt.user_id, since))
+        history = await parent_log.chain(parent, CONTEXT_EXCHANGES) if parent else []
+        context = [turn for earlier in history for turn in (for_model(earlier.prompt), earlier.reply)]
+        reply = _postable(await self.pool.reply([*context, for_model(prompt.text)], **await self.tuning.options(place)))
+
+        async with self._lock(place.channel_id):
+            said = [text for log in self.store.logs for text in await log.recent_replies(place, since, RECENT_REPLIES)]
+            chosen = min(range(len(reply.candidates)), key=lambda index: said.count(reply.candidates[index].text))
+            if prompt.withdrawn:
+                return None
+            exchange = Exchange(
+                place=place,
+                user_id=prompt.user_id,
+                prompt_message_id=prompt.message_id,
+                reply_message_id=await post(reply.candidates[chosen].text),
+                created_at=prompt.created_at,
+                prompt=prompt.text,
+                candidates=reply.candidates,
+                chosen=chosen,
+                options=reply.options.model_copy(update={"model": model_label(reply.options.model or "")}),
+                latency_ms=reply.ms,
+                parent_id=parent.id if parent and parent_log is own_log else None,
+            )
+            if not prompt.withdrawn:
+                await own_log.add(exchange)
+            return exchange
+
+    def _lock(self, *key: int) -> asyncio.Lock:
+        return self._locks.setdefault(key, asyncio.Lock())
+
+
+def _postable(reply: Reply) -> Reply:
+    """A model makes links up, so drop the candidates that hold one. If all do, cut the link from the best."""
+    clean = tuple(candidate for candidate in reply.candidates if without_links(candidate.text) == candidate.text)
+    return replace(reply, candidates=clean or (Candidate(without_links(reply.text) or "…", reply.candidates[0].score),))
+
+
+@asynccontextmanager
+async def open_conversation(config: Config, application_id: int | None = None) -> AsyncIterator[Conversation]:
+    for name in config.offered_models.values():
+        ModelFolder.named(name)  # a mistake in the list should stop the start, not a member's mention
+    async with open_store(config, application_id) as store, Pool(workers=config.workers, **config.engine) as pool:
+        yield Conversation(config, store, pool)

@@ -1,0 +1,50 @@
+"""The cog that owns what all features share: the store, the workers and the members' rate limit."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+import discord
+from discord.ext import commands
+
+from .config import Config
+from .conversation import Conversation, open_conversation
+from .limiter import Limiter
+
+Bot = commands.Bot | commands.AutoShardedBot
+
+
+class Beamchat(commands.Cog):
+    def __init__(self, bot: Bot, config: Config) -> None:
+        self.bot, self.config = bot, config
+        self.limiter = Limiter(config.rate_limit)
+        self.command_names: dict[str, str] = {}  # as registered, which a clash with the host's can change
+        self._resources = AsyncExitStack()
+        self._opening: asyncio.Task[Conversation] | None = None
+
+    @classmethod
+    def of(cls, client: discord.Client) -> "Beamchat":
+        assert isinstance(client, Bot)
+        cog = client.get_cog(cls.__cog_name__)
+        assert isinstance(cog, cls)
+        return cog
+
+    async def conversation(self) -> Conversation:
+        """Opened on first use: a host may load us before it logs in, and the store must know whose bot this is."""
+        if self._opening is None:
+            opened = open_conversation(self.config, self.bot.application_id)
+            self._opening = asyncio.create_task(self._resources.enter_async_context(opened))
+        return await asyncio.shield(self._opening)
+
+    @property
+    def is_starting(self) -> bool:
+        return self._opening is None or not self._opening.done()
+
+    async def cog_load(self) -> None:
+        if self.bot.application_id is not None:
+            await self.conversation()
+
+    async def cog_unload(self) -> None:
+        if self._opening:
+            self._opening.cancel()
+            await asyncio.gather(self._opening, return_exceptions=True)
+        await self._resources.aclose()

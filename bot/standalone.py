@@ -1,0 +1,75 @@
+"""The bot on its own, as `beamchat run` starts it."""
+
+import asyncio
+import hashlib
+import json
+import logging
+import signal
+from contextlib import suppress
+
+import aiohttp
+import discord
+from discord.ext import commands
+
+from ..engine import BeamchatError
+from .cogs import install
+from .config import Config
+from .interactions import NOBODY
+from .store import Store
+
+log = logging.getLogger(__name__)
+
+PERMISSIONS = discord.Permissions(
+    view_channel=True, send_messages=True, send_messages_in_threads=True, read_message_history=True
+)
+
+
+class StandaloneBot(commands.AutoShardedBot):
+    def __init__(self, config: Config) -> None:
+        intents = discord.Intents(guilds=True, messages=True, message_content=config.message_content)
+        super().__init__(
+            commands.when_mentioned, help_command=None, intents=intents, allowed_mentions=NOBODY, max_messages=None
+        )
+        self.config = config
+
+    async def setup_hook(self) -> None:
+        service = await install(self, self.config)
+        await self._sync_if_changed((await service.conversation()).store)
+        assert self.application_id
+        print(f"Invite the bot: {discord.utils.oauth_url(self.application_id, permissions=PERMISSIONS)}", flush=True)
+
+    async def on_ready(self) -> None:
+        log.info("Logged in as %s. Servers: %d.", self.user, len(self.guilds))
+
+    async def on_message(self, message: discord.Message) -> None:
+        """There are no prefix commands, and looking for one would log each prompt as not found."""
+
+    async def _sync_if_changed(self, store: Store) -> None:
+        """Discord limits how many commands are created a day."""
+        assert self.tree.translator
+        payload = [await c.get_translated_payload(self.tree, self.tree.translator) for c in self.tree.get_commands()]
+        digest = hashlib.sha256(json.dumps(payload, sort_keys=True).encode()).hexdigest()
+        if digest != await store.commands_digest():
+            await self.tree.sync()
+            await store.set_commands_digest(digest)
+
+
+async def serve(config: Config, token: str) -> None:
+    """Run until cancelled. A problem that another try would not fix ends it with one line on what would."""
+    task = asyncio.current_task()
+    assert task
+    with suppress(NotImplementedError):  # Windows has no signal handlers
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    try:
+        async with StandaloneBot(config) as bot:
+            await bot.start(token)
+    except discord.LoginFailure:
+        raise BeamchatError(
+            "Discord refused DISCORD_TOKEN. In the Developer Portal, open Bot, press Reset Token and use the new one."
+        ) from None
+    except discord.PrivilegedIntentsRequired:
+        raise BeamchatError(
+            "Turn on Message Content Intent under Bot in the Developer Portal, or unset BEAMCHAT_MESSAGE_CONTENT."
+        ) from None
+    except (aiohttp.ClientError, discord.HTTPException) as error:
+        raise BeamchatError(f"Could not log in to Discord: {error}") from None
