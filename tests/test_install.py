@@ -1,0 +1,42 @@
+"""The ways of installing that the README gives, each from the last commit and with an empty home."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+CHECKOUT = Path(__file__).parents[1]
+JAPANESE_LINE = r"[^\n]*[ぁ-ん][^\n]*\n"
+
+
+def run(*command, **options):
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("BEAMCHAT_", "MAKE", "XDG_"))}
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", env=env, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.fixture
+def clone():
+    run("git", "clone", "--quiet", CHECKOUT, "clone")
+    return Path("clone").absolute()
+
+
+def test_make_run_answers_in_a_fresh_clone(clone):
+    assert re.fullmatch(JAPANESE_LINE, run("make", "run", f"PYTHON={sys.executable}", cwd=clone, input="おはよう\n"))
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_command_answers_outside_the_checkout(clone, source):
+    requirement = f"git+{clone.as_uri()}"
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--outdir", "dist", clone)
+        (requirement,) = Path("dist").glob("*.whl")
+    run(sys.executable, "-m", "venv", "venv")
+    run("venv/bin/pip", "install", "--no-compile", "--constraint", CHECKOUT / "constraints.txt", requirement)
+    assert re.fullmatch(JAPANESE_LINE, run("venv/bin/beamchat", input="おはよう\n"))
