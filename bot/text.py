@@ -14,7 +14,11 @@ _LINK = re.compile(
 _MASKED_LINK = re.compile(r"\[([^\[\]]*)\]\(<?https?://[^()\s]*\)")
 _TAG = re.compile(r"<(?:@[!&]?|#|a?:\w+:|/[\w -]+:|t:)\d+(?::[a-zA-Z])?>|<https?://[^<>\s]*>|@everyone|@here")
 _LINE_MARK = re.compile(r"^[ \t]*(?:>{1,3}|#{1,3}|-#|[-*]) ", re.MULTILINE)
-_EMPHASIS = re.compile(r"(\*{1,3}|__|~~|\|\||```|`|(?<!\w)_)(?=\S|\n)(.{1,2000}?)\1", re.DOTALL)
+_STARS = r"(?<!\*)(?!(?<=[0-9A-Za-z])\*+[0-9A-Za-z])\*{1,3}"  # not those in 2*3*4
+_EMPHASIS = re.compile(
+    rf"({_STARS}|__|~~|\|\||```|`)(?=\S|\n)(.{{1,2000}}?)\1|\b_([^\W_][^_]*)_\b",  # one _ only around whole words
+    re.DOTALL,
+)
 _SPECIAL = re.compile(r"[\\*_~`|<>#\[\]]|:(?=//)|(?:(?<=\s)|^)-")
 
 
@@ -23,7 +27,7 @@ def for_model(typed: str) -> str:
     text = _LINE_MARK.sub("", _TAG.sub(" ", _MASKED_LINK.sub(r"\1", typed)))
     text = without_links(text)
     for _ in range(3):  # bold within a spoiler, and the like
-        text = _EMPHASIS.sub(r"\2", text)
+        text = _EMPHASIS.sub(r"\2\3", text)
     return normalize(text)
 
 
