@@ -124,7 +124,7 @@ class Conversation:
 
 def _postable(reply: Reply) -> Reply:
     """A model makes links up, so drop the candidates that hold one. If all do, cut the link from the best."""
-    clean = tuple(candidate for candidate in reply.candidates if without_links(candidate.text) == candidate.text)
+    clean = tuple(each for each in reply.candidates if each.text and without_links(each.text) == each.text)
     return replace(reply, candidates=clean or (Candidate(without_links(reply.text) or "…", reply.candidates[0].score),))
 
 

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 NOBODY = discord.AllowedMentions.none()
 COLOUR = discord.Colour.teal()
+UNKNOWN_INTERACTION = 10062
 
 
 class Refusal(Exception):
@@ -104,7 +105,9 @@ def handler(callback: Callable[P, Awaitable[None]]) -> Callable[P, Any]:
         except Exception as error:
             call = Call(next(arg for arg in args if isinstance(arg, discord.Interaction)))
             refusal = _explain(error)
-            with suppress(discord.HTTPException):  # the interaction itself may be what has gone
+            if isinstance(error, discord.NotFound) and error.code == UNKNOWN_INTERACTION:
+                return  # too late for any answer
+            with suppress(discord.HTTPException):
                 await call.send(call.say(refusal.key, **refusal.values))
 
     return guarded

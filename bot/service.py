@@ -44,6 +44,10 @@ class Beamchat(commands.Cog):
             await self.conversation()
 
     async def cog_unload(self) -> None:
+        # discord.py removes cogs oldest first, and the features must stop before what they use does.
+        for name, cog in list(self.bot.cogs.items()):
+            if getattr(cog, "service", None) is self:
+                await self.bot.remove_cog(name)
         if self._opening:
             self._opening.cancel()
             await asyncio.gather(self._opening, return_exceptions=True)

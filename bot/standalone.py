@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 PERMISSIONS = discord.Permissions(
     view_channel=True, send_messages=True, send_messages_in_threads=True, read_message_history=True
 )
+AUTHENTICATION_FAILED = 4004
+BAD_TOKEN = "Discord refused DISCORD_TOKEN. In the Developer Portal, open Bot, press Reset Token and use the new one."
 
 
 class StandaloneBot(commands.AutoShardedBot):
@@ -64,9 +66,10 @@ async def serve(config: Config, token: str) -> None:
         async with StandaloneBot(config) as bot:
             await bot.start(token)
     except discord.LoginFailure:
-        raise BeamchatError(
-            "Discord refused DISCORD_TOKEN. In the Developer Portal, open Bot, press Reset Token and use the new one."
-        ) from None
+        raise BeamchatError(BAD_TOKEN) from None
+    except discord.ConnectionClosed as error:
+        closed = f"Discord closed the connection for good, with code {error.code}."
+        raise BeamchatError(BAD_TOKEN if error.code == AUTHENTICATION_FAILED else closed) from None
     except discord.PrivilegedIntentsRequired:
         raise BeamchatError(
             "Turn on Message Content Intent under Bot in the Developer Portal, or unset BEAMCHAT_MESSAGE_CONTENT."

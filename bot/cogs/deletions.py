@@ -1,5 +1,6 @@
 """Deleting what was stored when its message, channel or server goes, and when it grows old."""
 
+import asyncio
 import logging
 from collections.abc import Collection
 
@@ -17,25 +18,27 @@ log = logging.getLogger(__name__)
 class Deletions(Feature):
     async def cog_load(self) -> None:
         if self.bot.is_ready():
-            await self.on_ready()
+            await asyncio.create_task(self.on_ready())  # a task of its own, since unloading cancels it
 
     async def cog_unload(self) -> None:
         self.expire_old.cancel()
+        await super().cog_unload()
 
     @Feature.listener()
     async def on_ready(self) -> None:
-        store = (await self.service.conversation()).store
+        store = (await self.conversation()).store
         # Discord sends no event for a removal while we were offline. Unavailable servers are among `guilds`.
         for guild_id in (await store.log.guilds() | await store.preferences.guilds()) - {NO_GUILD}:
-            if self._is_on_our_shards(guild_id) and self.bot.is_ready() and not self.bot.get_guild(guild_id):
-                await self._forget_guild(guild_id)
+            channel_ids = await store.channels(guild_id)
+            if self._is_on_our_shards(guild_id) and self.bot.is_ready():
+                await self._forget_removed(guild_id, channel_ids)
         if not self.expire_old.is_running():
             self.expire_old.start()
 
     @tasks.loop(minutes=15)
     async def expire_old(self) -> None:
         try:
-            await expire((await self.service.conversation()).store)
+            await expire((await self.conversation()).store)
         except Exception:  # an error would end the loop for good
             log.exception("Could not delete expired exchanges; will try again.")
 
@@ -59,8 +62,16 @@ class Deletions(Feature):
     async def on_guild_remove(self, guild: discord.Guild) -> None:
         await self._forget_guild(guild.id)
 
+    async def _forget_removed(self, guild_id: int, channel_ids: set[int]) -> None:
+        guild = self.bot.get_guild(guild_id)
+        if not guild:
+            await self._forget_guild(guild_id)
+        elif not guild.unavailable:
+            for channel_id in channel_ids - {channel.id for channel in guild.channels}:
+                await self._forget_channel(guild_id, channel_id)
+
     async def _forget_messages(self, channel_id: int, message_ids: Collection[int]) -> None:
-        conversation = await self.service.conversation()
+        conversation = await self.conversation()
         orphans = await conversation.forget("prompt_message_id", message_ids)
         await conversation.settled(channel_id)
         await conversation.forget("reply_message_id", message_ids)
@@ -68,13 +79,13 @@ class Deletions(Feature):
             await delete_reply(self.bot, channel_id, reply_id)
 
     async def _forget_channel(self, guild_id: int, channel_id: int) -> None:
-        conversation = await self.service.conversation()
+        conversation = await self.conversation()
         await conversation.forget("channel_id", [channel_id])
         await conversation.forget("parent_channel_id", [channel_id])
         await conversation.store.preferences.forget_channel(guild_id, channel_id)
 
     async def _forget_guild(self, guild_id: int) -> None:
-        conversation = await self.service.conversation()
+        conversation = await self.conversation()
         await conversation.forget("guild_id", [guild_id])
         await conversation.store.preferences.forget_guild(guild_id)
 

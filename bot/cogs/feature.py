@@ -1,12 +1,15 @@
 """The base of each feature's cog, which adds commands beside a host's and takes them away again."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 from typing import Any
+from weakref import WeakSet
 
 import discord
 from discord import app_commands
 from discord.ext import commands
 
+from ..conversation import Conversation
 from ..locales import Words
 from ..service import Beamchat
 
@@ -26,6 +29,14 @@ class Feature(commands.Cog):
         self.service, self.bot = service, service.bot
         self._added: list[tuple[str, discord.AppCommandType]] = []
         self._items: list[type[discord.ui.DynamicItem[Any]]] = []
+        self._working: WeakSet[asyncio.Task[Any]] = WeakSet()
+
+    async def conversation(self) -> Conversation:
+        """For a listener or a loop, whose task is then stopped on unloading, before the store closes under it."""
+        task = asyncio.current_task()
+        assert task
+        self._working.add(task)
+        return await self.service.conversation()
 
     def add_command(
         self,
@@ -69,6 +80,9 @@ class Feature(commands.Cog):
         self.bot.remove_dynamic_items(*self._items)
         for name, kind in self._added:
             self.bot.tree.remove_command(name, type=kind)
+        for task in self._working:
+            task.cancel()
+        await asyncio.gather(*self._working, return_exceptions=True)
 
     def _free_name(self, key: str, kind: discord.AppCommandType) -> app_commands.locale_str:
         taken = {command.name for command in self.bot.tree.get_commands(type=kind)}

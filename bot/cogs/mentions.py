@@ -48,7 +48,7 @@ class Mentions(Feature):
             return
         if not (message.content or self._mentions_us(message) or self._mentions_our_role(message)):
             return
-        conversation = await self.service.conversation()
+        conversation = await self.conversation()
         replied_to = (
             message.reference.message_id if message.type == discord.MessageType.reply and message.reference else None
         )

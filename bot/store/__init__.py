@@ -24,6 +24,15 @@ class Store:
         self.preferences = Preferences(disk)
         self.reports = Reports(disk)
 
+    async def channels(self, guild_id: int) -> set[int]:
+        """A server's channels that have exchanges or settings, of their own or in a thread."""
+        rows = await self._disk.run(
+            "SELECT coalesce(parent_channel_id, channel_id) AS id FROM exchanges WHERE guild_id = ?1 "
+            "UNION SELECT coalesce(parent_channel_id, channel_id) FROM settings WHERE guild_id = ?1",
+            guild_id,
+        )
+        return {row["id"] for row in rows} - {WHOLE_SERVER}
+
     async def commands_digest(self) -> str | None:
         rows = await self._disk.run("SELECT commands_digest FROM application")
         return rows[0]["commands_digest"] if rows else None

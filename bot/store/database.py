@@ -1,5 +1,6 @@
 """Opening an encrypted database, and bringing its schema up to date."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, closing
@@ -50,7 +51,7 @@ async def open_database(path: Path | None, key: str = "", application_id: int | 
     def connect() -> Any:
         scripts = migration_scripts()
         if path is None:
-            return _prepared(sqlcipher3.connect(":memory:", isolation_level=None), scripts)
+            return _prepared(_connect(":memory:"), scripts)
         try:
             if path.exists():
                 _inspect(path, key, application_id, len(scripts))
@@ -63,15 +64,21 @@ async def open_database(path: Path | None, key: str = "", application_id: int | 
             cause = "the key is wrong, or the file is not beamchat's" if wrong_key else error
             raise BeamchatError(f"Cannot open the database {path}: {cause}.") from None
 
-    async with aiosqlite.Connection(connect, iter_chunk_size=64) as connection:
+    # When its own connecting fails, aiosqlite does not wait for its thread, which then trips over the closed loop.
+    opened = await asyncio.to_thread(connect)
+    async with aiosqlite.Connection(lambda: opened, iter_chunk_size=64) as connection:
         database = Database(connection)
         if application_id is not None:
             await database.run("INSERT OR IGNORE INTO application (singleton, id) VALUES (1, ?)", application_id)
         yield database
 
 
+def _connect(uri: str) -> Any:
+    return sqlcipher3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+
+
 def _unlock(path: Path, key: str, mode: str) -> Any:
-    connection = sqlcipher3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True, isolation_level=None)
+    connection = _connect(f"{path.absolute().as_uri()}?mode={mode}")
     connection.execute(f"PRAGMA key = \"x'{bytes.fromhex(key).hex()}'\"")
     connection.execute("PRAGMA cipher_log_level = NONE")
     return connection

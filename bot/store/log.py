@@ -77,9 +77,9 @@ class Log:
         )
 
     async def end_conversation(self, place: Place, user_id: int) -> None:
+        """Marks them all, since a deletion can make any of them the last."""
         await self._database.run(
-            "UPDATE exchanges SET ends_conversation = 1 "
-            "WHERE id = (SELECT max(id) FROM exchanges WHERE user_id = ? AND channel_id = ?)",
+            "UPDATE exchanges SET ends_conversation = 1 WHERE user_id = ? AND channel_id = ? AND NOT ends_conversation",
             *(user_id, place.channel_id),
         )
 

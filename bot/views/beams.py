@@ -61,7 +61,10 @@ class ReportReply(Control, template=r"beamchat:report:(?P<reply>\d+)"):
         channel = interaction.guild.get_channel(channel_id) if interaction.guild and channel_id else None
         if isinstance(channel, discord.TextChannel) and can_post(channel):
             say = Words.for_locale(channel.guild.preferred_locale)
-            await channel.send(say("beams.report_notice", link=call.place.link(reply_id)), allowed_mentions=NOBODY)
+            try:
+                await channel.send(say("beams.report_notice", link=call.place.link(reply_id)), allowed_mentions=NOBODY)
+            except discord.HTTPException as error:  # the owner has it all the same
+                log.warning("Could not post a report in channel %d: Discord's code %d.", channel.id, error.code)
         await call.send(call.say("beams.reported"))
 
 

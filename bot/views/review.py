@@ -76,7 +76,8 @@ async def show_page(call: Call, past: int = NEWEST, *, newer: bool = False) -> N
         heading = call.say("review.heading", id=exchange.id, ms=exchange.latency_ms, **dict(exchange.options))
         embed.add_field(name=literal(heading, 120), value=_entry(exchange, *await log.tally(exchange)), inline=False)
     # A page that deletions have emptied still leads back to the one that the admin came from.
-    edges = {"newer": page[0].id, "older": page[-1].id} if page else {"newer": past - 1, "older": min(past + 1, NEWEST)}
+    gap = {"newer": past, "older": past + 1} if newer else {"newer": past - 1, "older": past}
+    edges = {"newer": page[0].id, "older": page[-1].id} if page else gap
     buttons = [
         TurnPage.button(
             f"beamchat:review:{towards}:{edge}",
