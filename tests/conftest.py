@@ -12,6 +12,8 @@ from beamchat.models.config import Architecture, ModelConfig
 from beamchat.models.folder import ModelFolder
 from beamchat.models.tokenizer import Control, Tokenizer
 
+pytest_plugins = ["bots"]
+
 # Derandomised: each property test is seeded from its own source, so every run tries the same examples.
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
