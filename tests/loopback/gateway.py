@@ -65,9 +65,9 @@ class Gateway:
     async def flush(self):
         await asyncio.gather(*[connection.ping() for connection in self.connections])
 
-    async def close(self):
+    async def close(self, code=1001):
         for connection in list(self.connections):
-            await connection.socket.close(code=1001)
+            await connection.socket.close(code=code)
 
     async def serve(self, request):
         socket = web.WebSocketResponse(autoping=False, compress=False, timeout=1)

@@ -1,0 +1,48 @@
+"""Reading the environment and `.env`."""
+
+from pathlib import Path
+
+import pytest
+
+from beamchat.bot.config import Config
+from beamchat.engine import BeamchatError
+
+
+def test_an_env_file_from_notepad_is_read_and_the_environment_outranks_it(monkeypatch):
+    lines = [
+        "DISCORD_TOKEN=a.b.c",
+        "BEAMCHAT_MODEL=モデル",
+        "BEAMCHAT_WORKERS=",
+        "BEAMCHAT_RATE_LIMIT=5",
+        "HOSTS_OWN=1",
+    ]
+    Path(".env").write_bytes("\r\n".join([*lines, "BEAMCHAT_DIRECT_MESSAGES=true", ""]).encode("utf-8-sig"))
+    monkeypatch.setenv("BEAMCHAT_RATE_LIMIT", "7")
+    config = Config.load()
+    assert config.token.get_secret_value() == "a.b.c" and "a.b.c" not in repr(config)
+    assert (config.model, config.workers, config.rate_limit, config.direct_messages) == ("モデル", None, 7, True)
+
+
+def test_an_env_file_in_utf16_is_named():
+    Path(".env").write_text("DISCORD_TOKEN=a.b.c", "utf-16")
+    with pytest.raises(BeamchatError, match=r"\.env is not UTF-8"):
+        Config.load()
+
+
+@pytest.mark.parametrize(("name", "value"), [("WORKERS", "0"), ("RUNTIME", "torch"), ("DIRECT_MESSAGES", "perhaps")])
+def test_a_bad_value_names_its_variable(monkeypatch, name, value):
+    monkeypatch.setenv(f"BEAMCHAT_{name}", value)
+    with pytest.raises(BeamchatError, match=rf"^BEAMCHAT_{name}: .*\.$"):
+        Config.load()
+
+
+def test_paths_expand_and_the_opt_ins_start_off(monkeypatch):
+    monkeypatch.setenv("BEAMCHAT_CACHE_DIR", "~/compiled")
+    config = Config.load()
+    assert config.cache_dir == Path.home() / "compiled"
+    assert not (config.direct_messages or config.message_content)
+
+
+def test_models_are_offered_under_labels_that_hold_no_path():
+    config = Config(model="auto", models="ja, /srv/models/polite,")
+    assert config.offered_models == {"ja": "ja", "polite": "/srv/models/polite", "auto": "auto"}
