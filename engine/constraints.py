@@ -1,9 +1,11 @@
-"""What a reply may say next: length limits, n-gram blocking, and whole characters."""
+"""What a reply may say next: length limits, n-gram blocking, banned phrases, and whole characters."""
 
 import codecs
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from .bans import Bans
 
 
 class Vocabulary(NamedTuple):
@@ -26,12 +28,17 @@ class Constraints:
     min_length: int  # tokens before the end token
     max_length: int  # tokens, the end token included
     no_repeat: int = 0
+    bans: Bans = field(default_factory=Bans)
+
+    def may_stop(self, draft: Draft) -> bool:
+        """Whether the text so far could stand as a reply."""
+        return bool(draft.text.strip()) and not self.bans.found_in(draft.text)
 
     def extend(self, draft: Draft, token: int) -> Draft | None:
         """`draft` followed by `token`, or None where that is not allowed."""
         tokens = (*draft.tokens, token)
         if token == self.vocabulary.end:
-            may_end = len(draft.tokens) >= self.min_length and draft.text.strip() and not draft.pending
+            may_end = len(draft.tokens) >= self.min_length and not draft.pending and self.may_stop(draft)
             return Draft(tokens, draft.text) if may_end else None
         spelling = self.vocabulary.spellings[token]
         if not spelling or self._repeats(tokens):
@@ -45,9 +52,10 @@ class Constraints:
         half_a_surrogate = pending.startswith(b"\xed") and pending[1:] >= b"\xa0"  # Python would wait for the rest
         if half_a_surrogate or "\ufffd" in text or _bytes_missing(pending) > self.max_length - len(tokens):
             return None
-        if len(tokens) == self.max_length and not (draft.text + text).strip():
-            return None
-        return Draft(tokens, draft.text + text, pending)
+        longer = Draft(tokens, draft.text + text, pending)
+        if len(tokens) == self.max_length:
+            return longer if self.may_stop(longer) else None
+        return None if self.bans.found_in(longer.text, complete=False) else longer
 
     def _repeats(self, tokens: tuple[int, ...]) -> bool:
         n = self.no_repeat

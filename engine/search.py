@@ -46,6 +46,7 @@ class Search:
         self.size, self.rule, self.constraints = options.size, scoring_rule(options), constraints
         self.beams = [Beam()]
         self.length = 0  # the tokens in each live beam
+        self.kept: list[Beam] = []  # every continuation that was ever chosen, for the trace
         self._finished: list[Hypothesis] = []
         self._displaced: list[Hypothesis] = []  # finished, then pushed out of a stepwise beam
         self._unfinished: list[Hypothesis] = []
@@ -53,19 +54,19 @@ class Search:
     def advance(self, prediction: Prediction) -> None:
         self.length += 1
         live = self._select(prediction)
-        if not (live or self._finished or any(beam.draft.text.strip() for beam in self.beams)):
+        if not (live or self._finished or self._presentable()):
             # Every token is banned or impossible. An unlikely reply is better than none.
             live = self._select(prediction._replace(probabilities=prediction.probabilities.clip(TINY)))
         if not live and not self._finished:
-            live, self.length = self.beams, self.constraints.max_length  # a dead end: settle for what there is
+            live, self.length = self._presentable(), self.constraints.max_length  # a dead end: settle for what there is
         if self.length == self.constraints.max_length:
-            self._unfinished, live = [self._hypothesis(beam) for beam in live], []
+            self._unfinished, live = [self.hypothesis(beam) for beam in live], []
         self.beams = live if live and self._can_improve(live[0]) else []
 
     def results(self) -> list[Hypothesis]:
         """Up to `size` different replies, best first. Any finished reply beats any unfinished one."""
         ranked = [*_best(self._finished or self._displaced), *_best(self._unfinished)]
-        return [hypothesis for hypothesis in _distinct(ranked) if hypothesis.text][: self.size]
+        return _distinct(ranked)[: self.size]
 
     def _select(self, prediction: Prediction) -> list[Beam]:
         """Take the best continuations until the beam is full. Keep those that end, and return the rest."""
@@ -75,15 +76,20 @@ class Search:
             if len(live) + self._places_held(beam.total) >= self.size:
                 break
             if beam.draft.tokens[-1] == self.constraints.vocabulary.end:
-                self._finished = _best([*self._finished, self._hypothesis(beam)])
+                self.kept.append(beam)
+                self._finished = _best([*self._finished, self.hypothesis(beam)])
             elif not last_step:
                 live[beam.draft.tokens] = beam
-            elif (text := self._hypothesis(beam).text) not in [done.text for done in self._finished]:
+            elif (text := self.hypothesis(beam).text) not in [done.text for done in self._finished]:
                 live.setdefault(text, beam)
         if self.rule.finished_stay_in_beam:
             places = self.size - len(live)
             self._finished, self._displaced = self._finished[:places], self._displaced + self._finished[places:]
+        self.kept += live.values()
         return list(live.values())
+
+    def _presentable(self) -> list[Beam]:
+        return [beam for beam in self.beams if self.constraints.may_stop(beam.draft)]
 
     def _places_held(self, total: float) -> int:
         """How many finished replies take a place in the beam ahead of a continuation with this total."""
@@ -122,7 +128,7 @@ class Search:
         # A total can only fall, but the length penalty keeps dividing it by more, up to the limit.
         return self.rule.score(best_live.total, self.constraints.max_length) > self._finished[self.size - 1].score
 
-    def _hypothesis(self, beam: Beam) -> Hypothesis:
+    def hypothesis(self, beam: Beam) -> Hypothesis:
         tokens, vocabulary = beam.draft.tokens, self.constraints.vocabulary
         score = self.rule.score(beam.total, len(tokens), beam.attended)
         return Hypothesis(vocabulary.polish(beam.draft.text), score, tokens, tokens[-1:] == (vocabulary.end,))
