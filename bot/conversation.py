@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
-from ..engine import Candidate, Pool, Reply
+from ..engine import Candidate, Options, Pool, Reply
+from ..engine.bans import Bans
 from ..models.folder import ModelFolder
 from .config import Config, model_label
 from .store import Exchange, Log, Place, Store, open_store
@@ -18,6 +19,7 @@ from .tuning import Tuning
 CONVERSATION_SECONDS = 30 * 60
 CONTEXT_EXCHANGES = 4
 RECENT_REPLIES = 8
+CORRECTION = "correction"  # logged in place of a model's name
 
 Post = Callable[[str], Awaitable[int | None]]  # shows a reply, and returns its message's id if it has one
 
@@ -59,9 +61,8 @@ class Conversation:
 
     async def compare(self, place: Place, text: str) -> tuple[Reply, Reply]:
         """The greedy reply and the beam reply under a place's options, one after the other for fair times."""
-        options, prompt = await self.tuning.options(place), for_model(text)
-        greedy = await self.pool.reply(prompt, **options | {"size": 1})
-        return _postable(greedy), _postable(await self.pool.reply(prompt, **options))
+        context = [for_model(text)]
+        return await self._decode(place, context, size=1), await self._decode(place, context)
 
     async def find(self, place: Place, reply_message_id: int) -> tuple[Log, Exchange] | None:
         """The exchange behind one of our messages in `place`, and the log that holds it."""
@@ -92,9 +93,8 @@ class Conversation:
         own_log = self.store.unlogged if await self.store.preferences.opted_out(prompt.user_id) else self.store.log
         replied_to = await self.find(place, prompt.replied_to) if prompt.replied_to else None
         parent_log, parent = replied_to or (own_log, await own_log.latest(place, prompt.user_id, since))
-        history = await parent_log.chain(parent, CONTEXT_EXCHANGES) if parent else []
-        context = [turn for earlier in history for turn in (for_model(earlier.prompt), earlier.reply)]
-        reply = _postable(await self.pool.reply([*context, for_model(prompt.text)], **await self.tuning.options(place)))
+        context = [*await context_of(parent_log, parent.id if parent else None), for_model(prompt.text)]
+        reply = await self._corrected(prompt) or await self._decode(place, context)
 
         async with self._lock(place.channel_id):
             said = [text for log in self.store.logs for text in await log.recent_replies(place, since, RECENT_REPLIES)]
@@ -118,11 +118,29 @@ class Conversation:
                 await own_log.add(exchange)
             return exchange
 
+    async def _corrected(self, prompt: Prompt) -> Reply | None:
+        """An admin's correction, unless a later ban rules it out."""
+        remedies, guild_id = self.store.remedies, prompt.place.guild_id
+        text = await remedies.correction(guild_id, prompt.text)
+        if text and not Bans(await remedies.banned(guild_id)).found_in(text):
+            return Reply((Candidate(text, 0.0),), 0.0, Options(size=1, model=CORRECTION))
+        return None
+
+    async def _decode(self, place: Place, context: list[str], **overrides: object) -> Reply:
+        options, banned = await self.tuning.options(place), await self.store.remedies.banned(place.guild_id)
+        return postable(await self.pool.reply(context, **options | overrides, banned=banned))
+
     def _lock(self, *key: int) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
 
 
-def _postable(reply: Reply) -> Reply:
+async def context_of(log: Log, parent_id: int | None) -> list[str]:
+    """The turns before a prompt whose parent this is, as the model reads them."""
+    history = await log.chain(parent_id, CONTEXT_EXCHANGES) if parent_id else []
+    return [turn for earlier in history for turn in (for_model(earlier.prompt), earlier.reply)]
+
+
+def postable(reply: Reply) -> Reply:
     """A model makes links up, so drop the candidates that hold one. If all do, cut the link from the best."""
     clean = tuple(each for each in reply.candidates if each.text and without_links(each.text) == each.text)
     return replace(reply, candidates=clean or (Candidate(without_links(reply.text) or "…", reply.candidates[0].score),))

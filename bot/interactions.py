@@ -10,7 +10,7 @@ import discord
 
 from ..engine import BeamchatError
 from .conversation import Conversation
-from .locales import Words
+from .locales import Refusal, Words
 from .service import Beamchat
 from .store import NO_GUILD, Place
 
@@ -20,13 +20,6 @@ P = ParamSpec("P")
 NOBODY = discord.AllowedMentions.none()
 COLOUR = discord.Colour.teal()
 UNKNOWN_INTERACTION = 10062
-
-
-class Refusal(Exception):
-    """Ends a handler with a message for the member: a key in the locales, and the values for its fields."""
-
-    def __init__(self, key: str, /, **values: object) -> None:
-        self.key, self.values = key, values
 
 
 def place_of(guild_id: int | None, channel: Any) -> Place:
@@ -108,7 +101,7 @@ def handler(callback: Callable[P, Awaitable[None]]) -> Callable[P, Any]:
             if isinstance(error, discord.NotFound) and error.code == UNKNOWN_INTERACTION:
                 return  # too late for any answer
             with suppress(discord.HTTPException):
-                await call.send(call.say(refusal.key, **refusal.values))
+                await call.send(refusal.explain(call.say))
 
     return guarded
 

@@ -163,5 +163,5 @@ async def test_removing_the_bot_deletes_that_servers_data_alone(scene):
     await scene.server.remove_bot(scene.guild)
     await scene.quiet()
     assert await scene.prompts() == ["kept"] and not on_disk(scene, "この鯖の話")
-    assert scene.guild.id not in await scene.store.preferences.guilds()
+    assert scene.guild.id not in await scene.store.guilds()
     assert await scene.store.preferences.rules(scene.guild.id) == Rules()

@@ -46,9 +46,9 @@ async def test_a_chain_follows_parents_and_ends_where_one_was_deleted(log):
     for _ in range(4):
         await add(log, parent_id=chain[-1].id)  # a branch
         chain.append(await add(log, parent_id=chain[-1].id))
-    assert await log.chain(chain[-1], 9) == chain and await log.chain(chain[-1], 2) == chain[-2:]
+    assert await log.chain(chain[-1].id, 9) == chain and await log.chain(chain[-1].id, 2) == chain[-2:]
     await log.forget("reply_message_id", [chain[2].reply_message_id])
-    assert await log.chain(chain[-1], 9) == [replace(chain[3], parent_id=None), chain[4]]
+    assert await log.chain(chain[-1].id, 9) == [replace(chain[3], parent_id=None), chain[4]]
     assert (await add(log, parent_id=chain[2].id)).parent_id is None
 
 

@@ -10,6 +10,7 @@ from fixtures import make_database as made
 
 from beamchat.bot.config import Config
 from beamchat.bot.store import Place, database, open_store
+from beamchat.bot.store.search import Filters
 from beamchat.bot.store.database import migration_scripts, open_database
 from beamchat.engine import BeamchatError
 
@@ -157,10 +158,17 @@ async def test_the_fixture_of_each_version_opens_whole(tmp_path, version):
         assert (await store.preferences.options(made.THREAD))[made.THREAD.channel_id] == {"size": 2}
         assert await store.preferences.rules(made.THREAD.guild_id) == made.RULES
         assert await store.preferences.opted_out(33) and await store.commands_digest() == "digest"
+        assert await store.finder.page(Filters(text="元気", reported=True), 5) == made.EXCHANGES[1:]
+        assert await store.finder.tallies("day") == {"2027-01-15": 2}
+        assert await store.finder.tallies("good") == {"ja size:2 alpha:0.6 gnmt": 1}
+        if version >= 2:
+            assert await store.remedies.correction(made.THREAD.guild_id, "おはよう") == "おはようございます"
+            assert await store.remedies.banned(made.THREAD.guild_id) == ["やあ"]
     schema = "SELECT type, name, sql FROM sqlite_schema ORDER BY name"
     async with open_database(config.database, made.KEY) as raw, open_database(None) as fresh:
         assert await raw.run("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
         assert await raw.run("PRAGMA foreign_key_check") == []
         assert await raw.run(schema) == await fresh.run(schema), "A released migration must not change."
-        for table in (row["name"] for row in await raw.run(schema) if row["type"] == "table" and version == NEWEST):
+        tables = await raw.run("SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
+        for table in (row["name"] for row in tables if version == NEWEST):
             assert await raw.run(f"SELECT * FROM {table}"), f"The fixture has no row in {table}."

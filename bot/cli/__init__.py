@@ -7,13 +7,15 @@ import sys
 import typer
 
 from ...models.errors import BeamchatError
-from . import quality, replying, running, training
+from ..locales import Refusal
+from . import logs, quality, replying, running, training
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.callback(invoke_without_command=True)(running.default)
-for command in (running.run, running.chat, replying.reply, quality.compare, training.train, running.reports):
+for command in (running.run, running.chat, replying.reply, quality.compare, training.train, logs.reports, logs.web):
     app.command()(command)
 app.command("eval")(quality.evaluate)
+app.add_typer(logs.logs, name="logs")
 
 
 def main() -> None:
@@ -25,5 +27,5 @@ def main() -> None:
     logging.getLogger("beamchat").setLevel(logging.INFO)
     try:
         app()
-    except BeamchatError as error:
+    except (BeamchatError, Refusal) as error:
         sys.exit(f"Error: {error}")

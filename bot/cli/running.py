@@ -1,11 +1,10 @@
-"""`beamchat`, `run`, `chat` and `reports`: the commands that use the store."""
+"""`beamchat`, `beamchat run` and `beamchat chat`."""
 
 import asyncio
 import logging
 import sys
 from contextlib import suppress
-from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
@@ -50,24 +49,6 @@ def chat(**flags: Any) -> None:
     Options.parse(options)
     config = Config.load()
     talk(config.model_copy(update={"workers": 1, "model": options.pop("model", config.model)}), options)
-
-
-def reports(count: Annotated[int, typer.Option(min=1, help="How many to list.")] = 50) -> None:
-    """List the replies that members reported, newest first."""
-    from ..store import Report, open_store
-
-    async def newest(config: Config) -> list[Report]:
-        async with open_store(config) as store:
-            return await store.reports.newest(count)
-
-    config = Config.load()
-    found = asyncio.run(newest(config)) if config.database.exists() else []
-    for report in found:
-        when = datetime.fromtimestamp(report.created_at)
-        text = repr(report.reply) if report.reply else "(no longer stored)"
-        print(f"{when:%Y-%m-%d %H:%M}  {report.place.link(report.reply_message_id)}  {text}")
-    if not found:
-        print("No reports.", file=sys.stderr)
 
 
 def _no_token() -> str:

@@ -10,11 +10,11 @@ from ...engine import BeamchatError, Options
 from ..config import Config
 from ..conversation import Conversation, Prompt, open_conversation
 from ..privacy import expire
-from ..store import NO_GUILD, Exchange, Place
+from ..store import Exchange
+from ..store.records import TERMINAL
 from ..text import for_model
 from .shared import parse_settings, require_utf8
 
-TERMINAL = Place(NO_GUILD, channel_id=0)
 USER = 0
 LONGEST_PROMPT = 4000  # as on Discord
 HELP = "/beam size:4 alpha:0.6 tunes the search, /beams lists the last candidates, /reset starts afresh, /quit leaves."

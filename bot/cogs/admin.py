@@ -1,38 +1,20 @@
 """`/admin`: where and to whom the bot answers, where reports go, and how long logs live."""
 
 from collections.abc import Collection
-from typing import Any
 
 import discord
 from discord import app_commands
 
-from ..interactions import Call, Refusal, handler
-from ..locales import Words
+from ..interactions import Call, handler
+from ..locales import Refusal, Words
 from ..posting import can_post
 from ..privacy import expire
 from ..store import Rules
 from ..store.records import LONGEST_RETENTION_DAYS
 from .feature import Feature
+from .pickers import Chat
 
 MOST_LISTED = 40
-
-
-class ChatOption(app_commands.Transformer):
-    """A channel where people write. `ForumChannel` would add a type that Discord's API description does not list."""
-
-    @property
-    def type(self) -> discord.AppCommandOptionType:
-        return discord.AppCommandOptionType.channel
-
-    @property
-    def channel_types(self) -> list[discord.ChannelType]:
-        return [discord.ChannelType[name] for name in ("text", "news", "voice", "stage_voice", "forum")]
-
-    async def transform(self, interaction: discord.Interaction, value: Any, /) -> Any:
-        return value
-
-
-Chat = app_commands.Transform[app_commands.AppCommandChannel, ChatOption]
 
 
 class Admin(Feature):

@@ -8,7 +8,8 @@ from discord import app_commands
 from ...engine import Options
 from ...engine.options import LengthConflict, OptionError, given, takes_options
 from ..config import model_label
-from ..interactions import Call, Refusal, handler
+from ..interactions import Call, handler
+from ..locales import Refusal
 from ..store import WHOLE_SERVER, Place
 from ..text import literal
 from ..tuning import Setting

@@ -2,7 +2,8 @@
 
 import discord
 
-from ..interactions import Call, Refusal, handler
+from ..interactions import Call, handler
+from ..locales import Refusal
 from ..views.beams import RateReply, ReportReply, SwapReply, show_beams
 from .feature import Feature
 

@@ -3,7 +3,8 @@
 import discord
 from discord import app_commands
 
-from ..interactions import Call, Refusal, handler
+from ..interactions import Call, handler
+from ..locales import Refusal
 from ..text import for_model, literal
 from .feature import Feature
 

@@ -9,7 +9,6 @@ from discord.ext import tasks
 
 from ..posting import delete_reply
 from ..privacy import expire
-from ..store import NO_GUILD
 from .feature import Feature
 
 log = logging.getLogger(__name__)
@@ -28,7 +27,7 @@ class Deletions(Feature):
     async def on_ready(self) -> None:
         store = (await self.conversation()).store
         # Discord sends no event for a removal while we were offline. Unavailable servers are among `guilds`.
-        for guild_id in (await store.log.guilds() | await store.preferences.guilds()) - {NO_GUILD}:
+        for guild_id in await store.guilds():
             channel_ids = await store.channels(guild_id)
             if self._is_on_our_shards(guild_id) and self.bot.is_ready():
                 await self._forget_removed(guild_id, channel_ids)
@@ -88,6 +87,7 @@ class Deletions(Feature):
         conversation = await self.conversation()
         await conversation.forget("guild_id", [guild_id])
         await conversation.store.preferences.forget_guild(guild_id)
+        await conversation.store.remedies.forget_guild(guild_id)
 
     def _is_on_our_shards(self, guild_id: int) -> bool:
         ours = self.bot.shards if isinstance(self.bot, discord.AutoShardedClient) else [self.bot.shard_id or 0]

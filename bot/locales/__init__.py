@@ -35,3 +35,16 @@ class Words:
     def __call__(self, key: str, /, **values: object) -> str:
         section, name = key.split(".")
         return str(catalog(self.language)[section][name]).format(**values)
+
+
+class Refusal(Exception):
+    """Ends a request with a message for the person: a key in the locales, and the values for its fields."""
+
+    def __init__(self, key: str, /, **values: object) -> None:
+        self.key, self.values = key, values
+
+    def explain(self, say: Words) -> str:
+        return say(self.key, **self.values)
+
+    def __str__(self) -> str:
+        return self.explain(Words("en"))

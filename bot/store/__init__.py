@@ -10,7 +10,9 @@ from .key import database_key
 from .log import Log
 from .preferences import Preferences
 from .records import NO_GUILD, WHOLE_SERVER, Exchange, Place, Report, Rules
+from .remedies import Remedies
 from .reports import Reports
+from .search import Finder
 
 __all__ = ["NO_GUILD", "WHOLE_SERVER", "Exchange", "Log", "Place", "Report", "Rules", "Store", "open_store"]
 
@@ -22,7 +24,15 @@ class Store:
         self.unlogged = Log(memory)  # the context of people who opted out
         self.logs = (self.log, self.unlogged)
         self.preferences = Preferences(disk)
+        self.finder = Finder(disk)
+        self.remedies = Remedies(disk)
         self.reports = Reports(disk)
+
+    async def guilds(self) -> set[int]:
+        """Every server that something is stored for."""
+        tables = ("exchanges", "settings", "rules", "corrections", "bans")
+        rows = await self._disk.run(" UNION ".join(f"SELECT DISTINCT guild_id FROM {table}" for table in tables))
+        return {row["guild_id"] for row in rows} - {NO_GUILD}
 
     async def channels(self, guild_id: int) -> set[int]:
         """A server's channels that have exchanges or settings, of their own or in a thread."""

@@ -104,7 +104,7 @@ def _inspect(path: Path, key: str, application_id: int | None, newest_version: i
 
 def _prepared(connection: Any, scripts: Sequence[str]) -> Any:
     try:
-        for pragma in ("journal_mode = WAL", "secure_delete = ON", "temp_store = MEMORY"):
+        for pragma in ("journal_mode = WAL", "secure_delete = ON", "temp_store = MEMORY", "recursive_triggers = ON"):
             connection.execute(f"PRAGMA {pragma}")
         while (version := _version(connection)) < len(scripts):
             connection.executescript(

@@ -9,7 +9,11 @@ from ...engine import Candidate, Options
 from .database import Database, Row, id_list
 from .records import Exchange, Place
 
-Column = Literal["guild_id", "channel_id", "parent_channel_id", "user_id", "prompt_message_id", "reply_message_id"]
+DELETE_BATCH = 100
+
+Column = Literal[
+    "id", "guild_id", "channel_id", "parent_channel_id", "user_id", "prompt_message_id", "reply_message_id"
+]
 
 
 class Log:
@@ -41,13 +45,13 @@ class Log:
         )
         return found[0] if found else None
 
-    async def chain(self, last: Exchange, length: int) -> list[Exchange]:
-        """Up to `length` exchanges that end in `last`, oldest first."""
+    async def chain(self, last_id: int, length: int) -> list[Exchange]:
+        """Up to `length` exchanges that end in this one, oldest first."""
         return await self._select(
             "WHERE id IN (WITH RECURSIVE chain (id) AS "
             "(SELECT ? UNION ALL SELECT parent_id FROM exchanges JOIN chain USING (id) LIMIT ?) SELECT id FROM chain) "
             "ORDER BY id",
-            *(last.id, length),
+            *(last_id, length),
         )
 
     async def recent_replies(self, place: Place, since: float, count: int) -> list[str]:
@@ -56,25 +60,6 @@ class Log:
             *(place.channel_id, count),
         )
         return [row["reply"] for row in rows if row["created_at"] >= since]
-
-    async def page(
-        self,
-        guild_id: int,
-        *,
-        channels: Collection[int],
-        except_threads: Collection[int],
-        past: int,
-        newer: bool,
-        count: int,
-    ) -> list[Exchange]:
-        """The exchanges next to id `past` in these channels and their threads, nearest first."""
-        return await self._select(
-            f"WHERE guild_id = ? AND id {'>' if newer else '<'} ? "
-            "AND coalesce(parent_channel_id, channel_id) IN (SELECT value FROM json_each(?)) "
-            "AND channel_id NOT IN (SELECT value FROM json_each(?)) "
-            f"ORDER BY id {'ASC' if newer else 'DESC'} LIMIT ?",
-            *(guild_id, past, id_list(channels), id_list(except_threads), count),
-        )
 
     async def end_conversation(self, place: Place, user_id: int) -> None:
         """Marks them all, since a deletion can make any of them the last."""
@@ -123,16 +108,23 @@ class Log:
         return {row["guild_id"] for row in await self._database.run("SELECT DISTINCT guild_id FROM exchanges")}
 
     async def _delete(self, condition: str, *parameters: object) -> list[int]:
-        rows = await self._database.erase(
-            f"DELETE FROM exchanges WHERE {condition} RETURNING reply_message_id", *parameters
-        )
-        return [row["reply_message_id"] for row in rows]
+        """A batch at a time, so that replies go on while a large server's log is deleted."""
+        replies = []
+        while True:
+            rows = await self._database.erase(
+                f"DELETE FROM exchanges WHERE id IN (SELECT id FROM exchanges WHERE {condition} LIMIT {DELETE_BATCH}) "
+                "RETURNING reply_message_id",
+                *parameters,
+            )
+            replies += [row["reply_message_id"] for row in rows]
+            if len(rows) < DELETE_BATCH:
+                return replies
 
     async def _select(self, clauses: str, *parameters: object) -> list[Exchange]:
-        return [_exchange(row) for row in await self._database.run(f"SELECT * FROM log {clauses}", *parameters)]
+        return [exchange_of(row) for row in await self._database.run(f"SELECT * FROM log {clauses}", *parameters)]
 
 
-def _exchange(row: Row) -> Exchange:
+def exchange_of(row: Row) -> Exchange:
     del row["ends_conversation"], row["reply"]
     place = Place(
         row.pop("guild_id"), row.pop("channel_id"), row.pop("parent_channel_id"), bool(row.pop("private_thread"))

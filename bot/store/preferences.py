@@ -50,10 +50,6 @@ class Preferences:
         sql = "INSERT OR IGNORE INTO opt_outs VALUES (?)" if opted_out else "DELETE FROM opt_outs WHERE user_id = ?"
         await self._database.run(sql, user_id)
 
-    async def guilds(self) -> set[int]:
-        rows = await self._database.run("SELECT guild_id FROM settings UNION SELECT guild_id FROM rules")
-        return {row["guild_id"] for row in rows}
-
     async def forget_channel(self, guild_id: int, channel_id: int) -> None:
         await self._database.run(
             "DELETE FROM settings WHERE guild_id = ? AND ? IN (channel_id, parent_channel_id)", guild_id, channel_id

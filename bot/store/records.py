@@ -9,6 +9,7 @@ from ...engine import Candidate, Options
 
 NO_GUILD = 0  # a direct message, or the terminal
 WHOLE_SERVER = 0
+DAY = 24 * 60 * 60
 LONGEST_RETENTION_DAYS = 90
 
 
@@ -29,6 +30,9 @@ class Place:
 
     def server(self) -> Self:
         return type(self)(self.guild_id, WHOLE_SERVER)
+
+
+TERMINAL = Place(NO_GUILD, channel_id=0)
 
 
 @dataclass(frozen=True)
@@ -53,10 +57,12 @@ class Exchange:
 
 @dataclass(frozen=True)
 class Report:
+    id: int
     place: Place
     reply_message_id: int
     created_at: float
-    reply: str | None  # while its exchange is in the log
+    exchange_id: int | None  # these two, while its exchange is in the log
+    reply: str | None
 
 
 class Rules(BaseModel):

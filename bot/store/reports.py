@@ -4,6 +4,7 @@ import time
 
 from .database import Database, Row
 from .records import Place, Report
+from .search import NEWEST
 
 
 class Reports:
@@ -19,16 +20,17 @@ class Reports:
         )
         return bool(added)
 
-    async def newest(self, count: int) -> list[Report]:
+    async def newest(self, count: int, before: int = NEWEST) -> list[Report]:
         rows = await self._database.run(
-            "SELECT reports.*, reply FROM reports LEFT JOIN log USING (reply_message_id) "
-            "ORDER BY reports.id DESC LIMIT ?",
-            count,
+            "SELECT reports.*, exchanges.id AS exchange_id, "
+            "(SELECT reply FROM log WHERE log.id = exchanges.id) AS reply "
+            "FROM reports LEFT JOIN exchanges USING (reply_message_id) "
+            "WHERE reports.id < ? ORDER BY reports.id DESC LIMIT ?",
+            *(before, count),
         )
-        return [
-            Report(Place(row["guild_id"], row["channel_id"]), row["reply_message_id"], row["created_at"], row["reply"])
-            for row in rows
-        ]
+        for row in rows:
+            del row["user_id"]
+        return [Report(place=Place(row.pop("guild_id"), row.pop("channel_id")), **row) for row in rows]
 
     async def made_by(self, user_id: int) -> list[Row]:
         return await self._database.run(

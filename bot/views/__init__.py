@@ -1,6 +1,7 @@
 """Embeds and buttons. Each button carries its state in its id, so it outlives a restart."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, Self
 
 import discord
@@ -17,6 +18,16 @@ class Control(ui.DynamicItem[ui.Item[Any]], template="(?!)"):
     @classmethod
     def button(cls, custom_id: str, label: str, **look: Any) -> Self:
         return cls(ui.Button(custom_id=custom_id, label=label, **look))
+
+    @classmethod
+    def menu(cls, custom_id: str, placeholder: str, labels: Mapping[int, str]) -> Self:
+        options = [discord.SelectOption(label=label[:100], value=str(value)) for value, label in labels.items()]
+        return cls(ui.Select(custom_id=custom_id, placeholder=placeholder, options=options))
+
+    @property
+    def choice(self) -> str:
+        assert isinstance(self.item, ui.Select)
+        return self.item.values[0]
 
     @property
     def state(self) -> re.Match[str]:

@@ -3,10 +3,10 @@
 import logging
 
 import discord
-from discord import ui
 
-from ..interactions import NOBODY, Call, Refusal, handler
-from ..locales import Words
+from ...engine.bans import Bans
+from ..interactions import NOBODY, Call, handler
+from ..locales import Refusal, Words
 from ..posting import can_post, our_message
 from ..store import Exchange, Log
 from ..text import literal
@@ -25,8 +25,10 @@ class SwapReply(Control, template=r"beamchat:swap:(?P<reply>\d+)"):
             raise Refusal("beams.asker_only")
         await call.require_served()
         call.count_use()
-        assert isinstance(self.item, ui.Select)
-        chosen = int(self.item.values[0])
+        chosen = int(self.choice)
+        banned = await (await call.conversation()).store.remedies.banned(call.place.guild_id)
+        if Bans(banned).found_in(exchange.candidates[chosen].text):
+            raise Refusal("review.holds_ban")
         if chosen != exchange.chosen:
             message = our_message(interaction.client, call.place.channel_id, reply_id)
             await message.edit(content=literal(exchange.candidates[chosen].text), allowed_mentions=NOBODY)
@@ -76,11 +78,7 @@ async def show_beams(call: Call, reply_id: int) -> None:
         await call.show(call.say("beams.gone"), embed=None, view=view_of(report))
         return
     _, exchange = found
-    lines = [
-        f"`{candidate.score:6.2f}` {literal(candidate.text, 220)}{' ◀' * (index == exchange.chosen)}"
-        for index, candidate in enumerate(exchange.candidates)
-    ]
-    embed = call.embed(call.say("beams.title"), "\n".join(lines))
+    embed = call.embed(call.say("beams.title"), candidate_lines(exchange, 220))
     embed.set_footer(text=call.say("beams.footer", ms=exchange.latency_ms, **dict(exchange.options)))
     controls: list[Control] = [
         RateReply.button(f"beamchat:rate:{reply_id}:{rating}", call.say(label), emoji=emoji)
@@ -88,15 +86,16 @@ async def show_beams(call: Call, reply_id: int) -> None:
     ]
     controls.append(report)
     if call.user_id == exchange.user_id and len(exchange.candidates) > 1:
-        options = [
-            discord.SelectOption(label=candidate.text[:100], value=str(index))
-            for index, candidate in enumerate(exchange.candidates)
-        ]
-        menu = ui.Select[ui.View](
-            custom_id=f"beamchat:swap:{reply_id}", placeholder=call.say("beams.swap"), options=options
-        )
-        controls.append(SwapReply(menu))
+        labels = dict(enumerate(candidate.text for candidate in exchange.candidates))
+        controls.append(SwapReply.menu(f"beamchat:swap:{reply_id}", call.say("beams.swap"), labels))
     await call.show(embed=embed, view=view_of(*controls))
+
+
+def candidate_lines(exchange: Exchange, limit: int) -> str:
+    return "\n".join(
+        f"`{candidate.score:6.2f}` {literal(candidate.text, limit)}{' ◀' * (index == exchange.chosen)}"
+        for index, candidate in enumerate(exchange.candidates)
+    )
 
 
 async def _find(call: Call, reply_id: int) -> tuple[Log, Exchange]:

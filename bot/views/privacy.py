@@ -5,7 +5,8 @@ from io import BytesIO
 
 import discord
 
-from ..interactions import Call, Refusal, handler
+from ..interactions import Call, handler
+from ..locales import Refusal
 from ..privacy import export_person, forget_person
 from ..store import NO_GUILD
 from . import Control, view_of

@@ -1,0 +1,152 @@
+"""`beamchat logs`, `beamchat reports` and `beamchat web`: reviewing from the owner's machine."""
+
+import asyncio
+import io
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TextIO
+
+import typer
+
+from ...models.errors import BeamchatError
+from ...models.files import replacing
+from ..config import Config
+
+if TYPE_CHECKING:
+    from ..store import Store
+
+Guild = Annotated[str | None, typer.Option(metavar="ID", help="Only this server.")]
+Channel = Annotated[str | None, typer.Option(metavar="ID", help="Only this channel and its threads.")]
+Member = Annotated[str | None, typer.Option(metavar="ID", help="Only this member.")]
+Text = Annotated[str | None, typer.Option(help="Only where the prompt or the reply holds this.")]
+Day = Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="Inclusive, in UTC.")]
+Rating = Annotated[str | None, typer.Option(metavar="good|bad", help="Only replies that someone rated so.")]
+Reported = Annotated[bool, typer.Option("--reported", help="Only replies that were reported.")]
+Count = Annotated[int, typer.Option(min=1, max=100_000, help="How many to list.")]
+
+logs = typer.Typer(rich_markup_mode=None)
+
+
+class Format(StrEnum):
+    csv = "csv"
+    jsonl = "jsonl"
+
+
+@logs.callback(invoke_without_command=True)
+def list_exchanges(
+    context: typer.Context,
+    guild: Guild = None,
+    channel: Channel = None,
+    member: Member = None,
+    text: Text = None,
+    since: Day = None,
+    until: Day = None,
+    rating: Rating = None,
+    reported: Reported = False,
+    count: Count = 20,
+) -> None:
+    """List logged exchanges, newest first, or export them. Direct messages are left out."""
+    from ..filters import parse_filters
+
+    async def show(store: "Store") -> None:
+        found = await store.finder.page(parse_filters(context.params), count)
+        for exchange in found:
+            where = f"server {exchange.place.guild_id} channel {exchange.place.channel_id} member {exchange.user_id}"
+            print(f"#{exchange.id} {_when(exchange.created_at)} {where}")
+            print(f"  > {_printable(exchange.prompt)}\n  {_printable(exchange.reply)}")
+        if not found:
+            print("No exchanges match.", file=sys.stderr)
+
+    if not context.invoked_subcommand:
+        _with_store(show)
+
+
+@logs.command()
+def export(
+    context: typer.Context,
+    form: Annotated[Format | None, typer.Option("--format", help="Default: csv for a .csv file, else jsonl.")] = None,
+    out: Annotated[Path | None, typer.Option(dir_okay=False, help="A new file. Default: standard output.")] = None,
+    guild: Guild = None,
+    channel: Channel = None,
+    member: Member = None,
+    text: Text = None,
+    since: Day = None,
+    until: Day = None,
+    rating: Rating = None,
+    reported: Reported = False,
+) -> None:
+    """Write the exchanges that match, oldest first."""
+    from ..export import write_csv, write_jsonl
+    from ..filters import parse_filters
+
+    assert context.parent
+    filters = parse_filters(context.parent.params | {name: value for name, value in context.params.items() if value})
+    write = write_csv if form == Format.csv or (not form and out and out.suffix.lower() == ".csv") else write_jsonl
+
+    def write_to(file: TextIO) -> None:
+        _with_store(lambda store: write(store.finder.every(filters), file))
+
+    if not out:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(newline="")
+        write_to(sys.stdout)
+        return
+    if out.exists():
+        raise BeamchatError(f"{out} exists already. Choose another --out, or delete it.")
+    try:
+        with replacing(out) as draft:
+            draft.touch(mode=0o600)  # it holds people's messages, unencrypted
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                write_to(file)
+    except OSError as error:
+        raise BeamchatError(f"Cannot write {out}: {error.strerror}.") from error
+
+
+def reports(count: Count = 50) -> None:
+    """List the replies that members reported, newest first."""
+
+    async def show(store: "Store") -> None:
+        found = await store.reports.newest(count)
+        for report in found:
+            text = _printable(report.reply or "(no longer stored)")
+            print(f"{_when(report.created_at)}  {report.place.link(report.reply_message_id)}  {text}")
+        if not found:
+            print("No reports.", file=sys.stderr)
+
+    _with_store(show)
+
+
+def web(port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8377) -> None:
+    """Serve the log, the beam tree, a playground and plots to a browser on this machine."""
+    from ..web import serve
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serve(Config.load(), port))
+
+
+def _with_store(work: Callable[["Store"], Awaitable[None]]) -> None:
+    from ..store import open_store
+
+    async def run() -> None:
+        async with open_store(config) as store:
+            await work(store)
+
+    config = Config.load()
+    if not config.database.exists():
+        raise BeamchatError(f"There is no database at {config.database} yet. Is BEAMCHAT_DATA_DIR the bot's?")
+    asyncio.run(run())
+
+
+def _when(timestamp: float) -> str:
+    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _printable(text: str) -> str:
+    """A member's escape codes and line breaks must not drive the owner's terminal."""
+    return "".join(
+        character if character.isprintable() or character == "\u3000" else repr(character)[1:-1] for character in text
+    )

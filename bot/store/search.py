@@ -1,0 +1,164 @@
+"""Finding exchanges by any mix of filters, in short queries that never hold up a reply.
+
+Each filter has an index that lists its exchanges in order. Every round reads a batch of ids from each, follows the
+sparsest, and checks those rows against all the filters.
+"""
+
+import json
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from .database import Database, id_list
+from .log import exchange_of
+from .records import DAY, NO_GUILD, TERMINAL, Exchange
+
+NEWEST = 2**63 - 1
+LONGEST_SEARCH = 100
+BATCH = 500
+MOST_TRIGRAMS = 200  # a short word that starts more than these is common enough to need no index
+_TOP_CHANNEL = "coalesce(parent_channel_id, channel_id)"
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+Id = Annotated[int, Field(ge=0, le=NEWEST)]
+RATINGS = {"good": 1, "bad": -1}
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Direct messages match no filter. Dates are inclusive, in UTC."""
+
+    guild: Id | None = None
+    channel: Id | None = None  # with its threads
+    member: Id | None = None
+    text: Annotated[str, Field(max_length=LONGEST_SEARCH, pattern="^[^\\x00]*$")] | None = None
+    since: date | None = None
+    until: date | None = None
+    rating: Literal["good", "bad"] | None = None
+    reported: bool = False
+    readable_channels: Sequence[int] | None = None
+    closed_threads: Sequence[int] = ()
+
+
+class Sql(NamedTuple):
+    text: str
+    values: tuple[object, ...] = ()
+
+
+class Index(NamedTuple):
+    """`SELECT id FROM table WHERE condition`, which an index answers in order."""
+
+    id: str
+    table: str
+    condition: Sql
+
+
+class Finder:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def page(self, filters: Filters, count: int, past: int = NEWEST, *, newer: bool = False) -> list[Exchange]:
+        """The `count` matching exchanges next to id `past`, nearest first."""
+        low, high = await self._id_range(filters)
+        low, high = (max(low, past + 1), high) if newer else (low, min(high, past - 1))
+        indexes, checks = await self._plan(filters)
+        order, conditions = "ASC" if newer else "DESC", " AND ".join(check.text for check in checks)
+        found: list[Exchange] = []
+        while len(found) < count and low <= high:
+            batches = [await self._ids(index, low, high, order) for index in indexes]
+            batches += await self._few_readable(filters, low, high)
+            ids = min(batches, key=lambda ids: (len(ids), 0 if not ids else -ids[-1] if newer else ids[-1]))
+            rows = await self._database.run(
+                f"SELECT * FROM log WHERE id {_AMONG} AND {conditions} ORDER BY id {order} LIMIT ?",
+                *(id_list(ids), *(value for check in checks for value in check.values), count - len(found)),
+            )
+            found += map(exchange_of, rows)
+            if len(ids) < BATCH:
+                break
+            low, high = (ids[-1] + 1, high) if newer else (low, ids[-1] - 1)
+        return found
+
+    async def every(self, filters: Filters) -> AsyncIterator[Exchange]:
+        """All matching exchanges, oldest first, in constant memory."""
+        past = 0
+        while page := await self.page(filters, BATCH, past, newer=True):
+            for exchange in page:
+                yield exchange
+            past = page[-1].id
+
+    async def get(self, filters: Filters, exchange_id: int) -> Exchange | None:
+        page = await self.page(filters, 1, min(exchange_id + 1, NEWEST))
+        return page[0] if page and page[0].id == exchange_id else None
+
+    async def tallies(self, kind: Literal["day", "latency", "good", "bad"]) -> dict[str | int, int]:
+        rows = await self._database.run("SELECT * FROM tallies WHERE kind = ? AND count > 0 ORDER BY label", kind)
+        return {row["label"]: row["count"] for row in rows}
+
+    async def _plan(self, filters: Filters) -> tuple[list[Index], list[Sql]]:
+        """The indexes that could lead, and the conditions on a row. A `+` keeps a condition from leading."""
+        indexes, checks = [], [Sql("(guild_id != ? OR channel_id = ?)", (NO_GUILD, TERMINAL.channel_id))]
+        channel = _TOP_CHANNEL if filters.channel and await self._holds_threads(filters.channel) else "channel_id"
+        for column, value in (("guild_id", filters.guild), (channel, filters.channel), ("user_id", filters.member)):
+            if value is not None:
+                indexes.append(Index("id", "exchanges", Sql(f"{column} = ?", (value,))))
+                checks.append(Sql(f"+{column} = ?", (value,)))
+        rated = Index("exchange_id", "ratings", Sql("rating = ?", (RATINGS[filters.rating or "good"],)))
+        for wanted, index in ((filters.rating, rated), (filters.reported, Index("exchange_id", "reported", Sql("1")))):
+            if wanted:
+                indexes.append(index)
+                exists = f"EXISTS (SELECT 1 FROM {index.table} WHERE exchange_id = id AND {index.condition.text})"
+                checks.append(Sql(exists, index.condition.values))
+        for day, comparison, days_on in ((filters.since, ">=", 0), (filters.until, "<", 1)):
+            if day:
+                midnight = datetime.combine(day, time(), UTC).timestamp() + days_on * DAY
+                checks.append(Sql(f"+created_at {comparison} ?", (midnight,)))
+        if filters.readable_channels is not None:
+            checks.append(Sql(f"+{_TOP_CHANNEL} {_AMONG}", (id_list(filters.readable_channels),)))
+            checks.append(Sql(f"channel_id NOT {_AMONG}", (id_list(filters.closed_threads),)))
+        if filters.text:
+            indexes += await self._text_index(filters.text)
+            checks.append(Sql("instr(lower(prompt || char(10) || reply), lower(?))", (filters.text,)))
+        return indexes or [Index("id", "exchanges", Sql("1"))], checks
+
+    async def _text_index(self, text: str) -> list[Index]:
+        if len(text) >= 3:
+            trigrams, operator = [text[at : at + 3] for at in range(len(text) - 2)], " AND "
+        else:
+            rows = await self._database.run(
+                "SELECT term FROM search_terms WHERE term >= ?1 AND term < ?1 || char(1114111) LIMIT ?2",
+                *(text.lower(), MOST_TRIGRAMS + 1),
+            )
+            trigrams, operator = [row["term"] for row in rows], " OR "
+        query = operator.join('"{}"'.format(trigram.replace('"', '""')) for trigram in trigrams) or '""'
+        return [Index("rowid", "search", Sql("search MATCH ?", (query,)))] if len(trigrams) <= MOST_TRIGRAMS else []
+
+    async def _holds_threads(self, channel_id: int) -> bool:
+        return bool(await self._database.run("SELECT 1 FROM exchanges WHERE parent_channel_id = ? LIMIT 1", channel_id))
+
+    async def _id_range(self, filters: Filters) -> tuple[int, int]:
+        (row,) = await self._database.run(
+            "SELECT coalesce(min(first_id), 1) AS low, coalesce(max(last_id), 0) AS high FROM tallies "
+            "WHERE kind = 'day' AND label BETWEEN ? AND ?",
+            *(str(filters.since or date.min), str(filters.until or date.max)),
+        )
+        return row["low"], row["high"]
+
+    async def _few_readable(self, filters: Filters, low: int, high: int) -> list[list[int]]:
+        """Several channels have no one order, so they can lead only where a batch holds all their exchanges."""
+        if filters.readable_channels is None:
+            return []
+        among = Sql(f"{_TOP_CHANNEL} {_AMONG}", (id_list(filters.readable_channels),))
+        ids = await self._ids(Index("id", "exchanges INDEXED BY exchanges_by_top_channel", among), low, high, None)
+        return [ids] if len(ids) < BATCH else []
+
+    async def _ids(self, index: Index, low: int, high: int, order: str | None) -> list[int]:
+        (row,) = await self._database.run(
+            f"SELECT json_group_array(id) AS ids FROM (SELECT {index.id} AS id FROM {index.table} "
+            f"WHERE {index.condition.text} AND {index.id} BETWEEN ? AND ? "
+            f"{f'ORDER BY {index.id} {order}' if order else ''} LIMIT ?)",
+            *(*index.condition.values, low, high, BATCH),
+        )
+        return sorted(json.loads(row["ids"]), reverse=order == "DESC")

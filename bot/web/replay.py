@@ -1,0 +1,38 @@
+"""Searches run with a trace, on one worker that starts when it is first needed."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from typing import Any
+
+from ...engine import Pool, Reply
+from ...models.folder import canonical_name
+from ..config import Config, model_label
+from ..conversation import CORRECTION, context_of
+from ..locales import Refusal
+from ..store import Exchange, Store
+from ..text import for_model
+
+
+class Replayer(AsyncExitStack):
+    def __init__(self, config: Config, store: Store) -> None:
+        super().__init__()
+        self._config, self._store = config, store
+        self._pool: Pool | None = None
+        self._starting = asyncio.Lock()
+
+    async def trace(self, context: list[str], **options: Any) -> Reply:
+        async with self._starting:
+            self._pool = self._pool or await self.enter_async_context(Pool(workers=1, **self._config.engine))
+        return await self._pool.reply(context, **options, trace=True)
+
+    async def replay(self, exchange: Exchange) -> Reply:
+        """The search behind an exchange, with the context, model and bans as they are now."""
+        label = exchange.options.model
+        if label == CORRECTION:
+            raise Refusal("web.was_correction")
+        models = {model_label(canonical_name(name)): name for name in ("ja", *self._config.offered_models.values())}
+        if label not in models:
+            raise Refusal("web.model_gone", model=label)
+        context = [*await context_of(self._store.log, exchange.parent_id), for_model(exchange.prompt)]
+        banned = await self._store.remedies.banned(exchange.place.guild_id)
+        return await self.trace(context, **dict(exchange.options) | {"model": models[label], "banned": banned})
