@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from ...engine.trace import Node
 
-ROW, GAP, MARGIN = 50, 20, 24  # pixels, as is each size here
+HEIGHT, ROW, GAP, MARGIN = 40, 50, 32, 24  # pixels, as is each size here
 CELL, PADDING, NARROWEST = 8, 14, 44
 
 
@@ -21,6 +21,15 @@ class Box:
     y: int = 0
     width: int = 0
     wins: bool = False  # whether it is part of the best reply
+
+    @property
+    def edge(self) -> str:
+        """An SVG path from the parent's right side to this box's left."""
+        assert self.parent
+        start, end, bend = self.parent.y + HEIGHT // 2, self.y + HEIGHT // 2, self.x - GAP // 2
+        return (
+            f"M{self.parent.x + self.parent.width} {start} H{self.x - GAP} C{bend} {start} {bend} {end} {self.x} {end}"
+        )
 
 
 @dataclass(frozen=True)
