@@ -47,7 +47,7 @@ class Examples:
 
     def _from_voice(self, exchanges: Sequence[Exchange], random: Random) -> Iterator[Example]:
         for (*earlier, prompt), reply in _epochs(exchanges, random):
-            if random.random() < 0.35:
+            if random.random() < 0.15:
                 yield self.of(Exchange([reply], prompt), Control.BACKWARD)
             if random.random() < 0.04:
                 yield self.of(Exchange([], reply), Control.VOICE)
