@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 _WORD_LETTER = "[0-9a-zß-öø-ɏḀ-ỿ]"  # Latin script, once folded
+_LATIN_LEAD_BYTES = range(0xC3, 0xCA)  # from À to ɏ in UTF-8
 
 
 def fold(text: str) -> str:
@@ -19,9 +20,14 @@ class Bans:
     def __init__(self, phrases: Iterable[str] = ()) -> None:
         self._pattern = _compile(tuple(phrases))
 
-    def found_in(self, text: str, *, complete: bool = True) -> bool:
-        """Unless `text` is complete, a word at its very end may yet grow into a harmless one."""
-        return bool(self._pattern and self._pattern.search(fold(text) + "\0" * complete))
+    def found_in(self, text: str) -> bool:
+        return bool(self._pattern and self._pattern.search(fold(text) + " "))
+
+    def found_so_far(self, text: str, pending: bytes) -> bool:
+        """A word at the very end may yet grow into a harmless one, unless `pending` starts another script."""
+        if pending and pending[0] not in _LATIN_LEAD_BYTES:
+            return self.found_in(text)
+        return bool(self._pattern and self._pattern.search(fold(text)))
 
 
 @lru_cache(256)

@@ -55,7 +55,7 @@ class Constraints:
         longer = Draft(tokens, draft.text + text, pending)
         if len(tokens) == self.max_length:
             return longer if self.may_stop(longer) else None
-        return None if self.bans.found_in(longer.text, complete=False) else longer
+        return None if self.bans.found_so_far(longer.text, pending) else longer
 
     def _repeats(self, tokens: tuple[int, ...]) -> bool:
         n = self.no_repeat

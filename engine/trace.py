@@ -5,7 +5,7 @@ from typing import Literal
 
 from .search import Search
 
-Fate = Literal["extended", "dropped", "finished", "cut"]  # cut: stopped by the length limit
+Fate = Literal["extended", "dropped", "finished", "cut"]  # cut: a result that the length limit or a dead end stopped
 
 
 @dataclass(frozen=True)

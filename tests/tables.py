@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beamchat.engine.bans import Bans
 from beamchat.engine.constraints import Constraints, Vocabulary
 from beamchat.engine.options import Options
 from beamchat.engine.search import Prediction, Search, beam_search
@@ -32,6 +33,10 @@ class Table:
 
     def text(self, tokens):
         return b"".join(self.spellings[token] for token in tokens).decode()
+
+
+def single_bytes(data):
+    return [bytes([byte]) for byte in data]
 
 
 def random_table(seed, words="abc", *, sharpness=2.0, impossible=0.0):
@@ -69,21 +74,27 @@ class Rules(NamedTuple):
     min_length: int = 1  # without the end token
     max_length: int = 8  # with it
     no_repeat: int = 0
+    banned: tuple = ()  # the oracles know nothing of these
 
 
-def search_together(jobs):
-    """The real search's results for each (table, rules), as one batch."""
+def searched(jobs):
+    """The real search for each (table, rules), run to its end in one batch."""
     tables = {}
     for table, rules in jobs:
         options = Options.model_construct(**rules._asdict())  # unchecked, so that a beam can be as wide as the space
-        vocabulary = Vocabulary(table.spellings, END)
-        tables[Search(options, Constraints(vocabulary, rules.min_length, rules.max_length, rules.no_repeat))] = table
+        limits = rules.min_length, rules.max_length, rules.no_repeat
+        tables[Search(options, Constraints(Vocabulary(table.spellings, END), *limits, Bans(rules.banned)))] = table
 
     def predict(search):
         table, prefixes = tables[search], [beam.draft.tokens for beam in search.beams]
         return Prediction(*(np.array([*map(rows, prefixes)]) for rows in (table.probabilities, table.attention)))
 
-    return beam_search(list(tables), lambda searches: [predict(search) for search in searches])
+    beam_search(list(tables), lambda searches: [predict(search) for search in searches])
+    return list(tables)
+
+
+def search_together(jobs):
+    return [search.results() for search in searched(jobs)]
 
 
 def search(table, **rules):

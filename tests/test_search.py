@@ -6,7 +6,7 @@ import pytest
 import tables
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from tables import Rules, random_table, scripted_table, search, search_together
+from tables import Rules, random_table, scripted_table, search, search_together, single_bytes
 
 both_rules = pytest.mark.parametrize("scoring", ["gnmt", "stepwise"])
 seeds = st.integers(0, 2**32)
@@ -33,10 +33,6 @@ def texts(found):
 def assert_same(found, expected):
     assert [(reply.text, reply.finished) for reply in found] == [(reply.text, reply.finished) for reply in expected]
     assert [reply.score for reply in found] == pytest.approx([reply.score for reply in expected], abs=1e-5)
-
-
-def single_bytes(data):
-    return [bytes([byte]) for byte in data]
 
 
 @pytest.mark.parametrize(("scoring", "best"), [("stepwise", "A"), ("gnmt", "BCDEF")])
@@ -163,6 +159,10 @@ def test_a_second_spelling_of_a_text_does_not_cost_another_reply_its_place(scori
         pytest.param(scripted_table({}, otherwise={"A": 1}), {"no_repeat": 1}, id="by n-gram blocking"),
         pytest.param(scripted_table({"": {"$": 1, "A": 0}}), {}, id="from the first step"),
         pytest.param(scripted_table({"": {" ": 0.9, "A": 0.1}}), {}, id="after a space"),
+        pytest.param(scripted_table({"": {"猫": 1, "A": 0}}), {"banned": ["猫"]}, id="by a phrase"),
+        pytest.param(
+            scripted_table({"": {"A": 1}}, {"猫": 1}), {"banned": ["猫", "AA"], "no_repeat": 1}, id="later on"
+        ),
     ],
 )
 def test_fault_every_candidate_is_banned(scoring, size, table, rules):
