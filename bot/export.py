@@ -15,10 +15,11 @@ FIELDS = (
 )
 # Text that a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_READ_AS_TEXT = re.compile(
-    r"\s*[-=+@＝＋－＠'#]|[\t\r]|\s*(?:true|false)\s*$"
+    r"[\s\0]*[-=+@＝＋－＠'#]|[\t\r]|\s*(?:true|false)\s*$"
     r"|(?=.*\d)(?:[\d\s.,:/%()$¥￥€£+\-e年月日時分秒．／：]|[ap]m?|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*+)++$",
     re.IGNORECASE,
 )
+_CONTROLS_THAT_JSON_ALLOWS = re.compile("[\x7f-\x9f\u2028\u2029]")  # they drive a terminal, or split a line
 
 
 def readable(row: dict[str, Any]) -> dict[str, Any]:
@@ -38,14 +39,13 @@ def exported(exchange: Exchange) -> dict[str, Any]:
 
 async def write_jsonl(exchanges: AsyncIterable[Exchange], out: TextIO) -> None:
     async for exchange in exchanges:
-        out.write(json.dumps(exported(exchange), ensure_ascii=False) + "\n")
+        line = json.dumps(exported(exchange), ensure_ascii=False)
+        out.write(_CONTROLS_THAT_JSON_ALLOWS.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n")
 
 
 async def write_csv(exchanges: AsyncIterable[Exchange], out: TextIO) -> None:
     out.write("\ufeff")  # without it, Excel reads the local code page
-    writer = csv.writer(
-        out, quoting=csv.QUOTE_ALL
-    )  # where the separator is ";", a bare cell could split into a formula
+    writer = csv.writer(out, quoting=csv.QUOTE_ALL)  # a bare cell could be split at a ";" into a formula
     writer.writerow(FIELDS)
     async for exchange in exchanges:
         writer.writerow(map(_cell, exported(exchange).values()))

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 import typer
 
 from ...models.errors import BeamchatError
-from ...models.files import replacing
 from ..config import Config
 
 if TYPE_CHECKING:
@@ -34,6 +33,13 @@ logs = typer.Typer(rich_markup_mode=None)
 class Format(StrEnum):
     csv = "csv"
     jsonl = "jsonl"
+
+
+class _Screen(io.StringIO):
+    """Shows the rows of a CSV, which has no escapes of its own, on a terminal."""
+
+    def write(self, row: str) -> int:
+        return sys.stdout.write(_printable(row.strip("\ufeff\r\n")) + "\n" * row.endswith("\n"))
 
 
 @logs.callback(invoke_without_command=True)
@@ -93,15 +99,18 @@ def export(
     if not out:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(newline="")
-        write_to(sys.stdout)
+        write_to(_Screen() if write is write_csv and sys.stdout.isatty() else sys.stdout)
         return
-    if out.exists():
-        raise BeamchatError(f"{out} exists already. Choose another --out, or delete it.")
     try:
-        with replacing(out) as draft:
-            draft.touch(mode=0o600)  # it holds people's messages, unencrypted
-            with draft.open("w", encoding="utf-8", newline="") as file:
+        out.touch(mode=0o600, exist_ok=False)  # it holds people's messages, unencrypted
+        try:
+            with out.open("w", encoding="utf-8", newline="") as file:
                 write_to(file)
+        except BaseException:
+            out.unlink()
+            raise
+    except FileExistsError:
+        raise BeamchatError(f"{out} exists already. Choose another --out, or delete it.") from None
     except OSError as error:
         raise BeamchatError(f"Cannot write {out}: {error.strerror}.") from error
 
@@ -139,6 +148,7 @@ def _with_store(work: Callable[["Store"], Awaitable[None]]) -> None:
     if not config.database.exists():
         raise BeamchatError(f"There is no database at {config.database} yet. Is BEAMCHAT_DATA_DIR the bot's?")
     asyncio.run(run())
+    sys.stdout.flush()  # now, while Typer can still deal with a closed pipe
 
 
 def _when(timestamp: float) -> str:
