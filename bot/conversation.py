@@ -128,7 +128,7 @@ class Conversation:
 
     async def _decode(self, place: Place, context: list[str], **overrides: object) -> Reply:
         options, banned = await self.tuning.options(place), await self.store.remedies.banned(place.guild_id)
-        return postable(await self.pool.reply(context, **options | overrides, banned=banned))
+        return postable(await self.pool.reply(context, **options | overrides, banned=banned), banned)
 
     def _lock(self, *key: int) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
@@ -140,10 +140,12 @@ async def context_of(log: Log, parent_id: int | None) -> list[str]:
     return [turn for earlier in history for turn in (for_model(earlier.prompt), earlier.reply)]
 
 
-def postable(reply: Reply) -> Reply:
+def postable(reply: Reply, banned: Collection[str] = ()) -> Reply:
     """A model makes links up, so drop the candidates that hold one. If all do, cut the link from the best."""
     clean = tuple(each for each in reply.candidates if each.text and without_links(each.text) == each.text)
-    return replace(reply, candidates=clean or (Candidate(without_links(reply.text) or "…", reply.candidates[0].score),))
+    cut = without_links(reply.text)
+    fallback = Candidate(cut if cut and not Bans(banned).found_in(cut) else "…", reply.candidates[0].score)
+    return replace(reply, candidates=clean or (fallback,))
 
 
 @asynccontextmanager

@@ -141,6 +141,17 @@ class Scene:
     async def choose(self, answer, value, *, by=None):
         return await self._private(self.server.choose(by or self.member, answer, value))
 
+    async def submit(self, form, text, *, by=None):
+        return await self._private(self.server.submit(by or self.admin, form, text))
+
+    async def opened(self, exchange=None):
+        """An exchange as the admin sees it under `/review`: by default the member's last."""
+        exchange = exchange or (await self.logged())[-1]
+        return await self.choose(await self.command("review", by=self.admin), str(exchange.id), by=self.admin)
+
+    async def form(self, label, opened=None):
+        return await self.server.press(self.admin, opened or await self.opened(), label)
+
     async def delete(self, target):
         await self.server.delete(target)
         await self.quiet()

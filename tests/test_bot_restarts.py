@@ -46,6 +46,23 @@ async def test_fault_buttons_work_and_a_repeated_event_gets_no_second_reply_afte
         assert scene.server.sent == replies and await scene.prompts() == list("abcdef")
 
 
+async def test_filters_forms_and_remedies_outlive_a_restart(offline, bot_config):
+    scene = offline
+    async with scene.running(StandaloneBot(bot_config)):
+        for text in ["猫 0", "犬", *(f"猫 {number}" for number in range(1, 6))]:
+            await scene.store.log.add(exchange_in(Place(scene.guild.id, scene.channel.id), scene.member.id, text))
+        page = await scene.command("review", by=scene.admin, text="猫")
+        correct, ban = await scene.form("Correct"), await scene.form("Ban phrase")
+    async with scene.running(StandaloneBot(bot_config)):
+        (field,) = (await scene.press(page, "Older", by=scene.admin)).embeds[0]["fields"]
+        assert "> 猫 0" in field["value"]
+        assert (await scene.submit(correct, "にゃあ")).content == EN("review.correct_done")
+        assert (await scene.submit(ban, "わん")).content == EN("review.ban_done")
+    async with scene.running(StandaloneBot(bot_config)):
+        assert (await scene.ask("猫 5")).content == "にゃあ"
+        assert "わん" in (await scene.command("review", by=scene.admin, show="bans")).text
+
+
 async def test_fault_ten_restarts_sync_once_and_double_nothing(offline, bot_config):
     server = offline.server
     for _ in range(11):

@@ -1,9 +1,9 @@
-"""`/review`: who sees which exchanges, and paging."""
+"""`/review`: who sees which exchanges, filters, and paging."""
 
 import re
 
 import pytest
-from bots import EN, exchange_in
+from bots import DAY, EN, exchange_in
 from discord import Permissions
 
 from beamchat.bot.store import Place
@@ -24,8 +24,8 @@ async def fill(scene, texts):
         await scene.store.log.add(exchange_in(Place(scene.guild.id, scene.channel.id), scene.member.id, text))
 
 
-async def review(scene):
-    return await scene.command("review", by=scene.admin)
+async def review(scene, **filters):
+    return await scene.command("review", by=scene.admin, **filters)
 
 
 async def test_an_empty_log_says_so(scene):
@@ -103,3 +103,67 @@ async def test_another_servers_exchanges_are_never_shown(scene):
     await scene.ask("there", by=scene.admin, where=other.general)
     await scene.ask("here")
     assert prompts(await review(scene)) == ["here"]
+
+
+async def test_each_filter(scene):
+    guild, log, day = scene.guild, scene.store.log, 20_000 * DAY  # 2024-10-04
+    here, other = Place(guild.id, scene.channel.id), guild.add_channel()
+    thread = other.add_thread()
+    for exchange in (
+        exchange_in(here, scene.member.id, "a", ["猫です"], created_at=day - 1),
+        exchange_in(Place(guild.id, other.id), scene.member.id, "b", created_at=day),
+        exchange_in(Place(guild.id, thread.id, other.id), scene.member.id, "c", created_at=day + DAY - 1),
+        exchange_in(here, scene.moderator.id, "d", created_at=day + DAY),
+    ):
+        await log.add(exchange)
+    a, b, c = await scene.logged()
+    await log.rate(a, 1, 1)
+    await log.rate(b, 1, -1)
+    await scene.store.reports.add(c.place, c.reply_message_id, 1)
+    for filters, expected in (
+        ({"channel": other}, "cb"),
+        ({"channel": thread}, "c"),
+        ({"member": scene.moderator}, "d"),
+        ({"text": "猫"}, "a"),
+        ({"since": "2024-10-04"}, "dcb"),
+        ({"until": "2024-10-04"}, "cba"),
+        ({"rating": "good"}, "a"),
+        ({"rating": "bad"}, "b"),
+        ({"reported": True}, "c"),
+        ({"channel": other, "rating": "good"}, ""),
+    ):
+        assert "".join(prompts(await review(scene, **filters))) == expected, filters
+
+
+@pytest.mark.parametrize("text", ["猫", "x rating:bad text:y", '"*` \\', "長" * 100])
+async def test_filters_are_kept_across_pages(scene, text):
+    await fill(scene, [f"{number}{words}" for number in range(7) for words in (text, "other", text)])
+    for exchange in (await scene.logged())[::3]:
+        await scene.store.log.rate(exchange, 1, 1)
+        await scene.store.reports.add(exchange.place, exchange.reply_message_id, 1)
+    filters = {"channel": scene.channel, "member": scene.member, "since": "2020-01-01", "until": "9999-12-31"}
+    first = await review(scene, **filters, rating="good", reported=True, text=text)
+    second = await scene.press(first, "Older", by=scene.admin)
+    assert [prompt[0] for prompt in prompts(first) + prompts(second)] == list("6543210")
+    assert second.embeds[0]["footer"] == first.embeds[0]["footer"]
+    assert (await scene.press(second, "Newer", by=scene.admin)).embeds == first.embeds
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "kind"),
+    [
+        ("since", "yesterday", "date"),
+        ("until", "2027-02-30", "date"),
+        ("since", "0", "date"),
+        ("text", "x" * 101, "text"),
+    ],
+)
+async def test_a_bad_filter_says_what_it_takes(scene, name, typed, kind):
+    assert (await review(scene, **{name: typed})).content == EN(f"filter.bad_{kind}", name=name, most=100)
+
+
+async def test_a_filter_does_not_open_a_closed_channel(scene):
+    closed = scene.guild.add_channel()
+    await scene.ask("secret", where=closed)
+    closed.overwrite(scene.admin, view_channel=False)
+    assert prompts(await review(scene, channel=closed)) == prompts(await review(scene, text="secret")) == []

@@ -9,7 +9,7 @@ from discord import ui
 from ...engine.messages import MAX_BAN_CHARACTERS
 from .. import moderation
 from ..interactions import Call, handler
-from ..locales import Words
+from ..locales import Refusal, Words
 from ..store import Exchange, Log
 from ..store.search import RATINGS
 from ..text import literal
@@ -28,6 +28,8 @@ class ExchangeButton(Control, template=r"beamchat:exchange:(?P<action>good|bad|c
         reader = await Reader.of(call)
         exchange = await reader.get(int(self.state["id"]))
         if action in LONGEST:
+            if interaction.response.is_done():  # deferred while we were starting, and a form must be the first answer
+                raise Refusal("review.press_again")
             await interaction.response.send_modal(_form(call.say, action, exchange))
             return
         await call.defer()
@@ -89,8 +91,9 @@ async def _embed(call: Call, exchange: Exchange, log: Log) -> discord.Embed:
 
 def _form(say: Words, action: str, exchange: Exchange) -> ui.Modal:
     form = ui.Modal(title=say(f"review.{action}"), custom_id=f"beamchat:form:{action}:{exchange.id}")
-    default = exchange.reply[: LONGEST[action]] if action == "correct" else None
-    field = ui.TextInput[ui.Modal](custom_id="text", default=default, max_length=LONGEST[action])
+    field = ui.TextInput[ui.Modal](custom_id="text", max_length=LONGEST[action])
+    if action == "correct":
+        field.default, field.style = exchange.reply[: LONGEST[action]], discord.TextStyle.paragraph
     form.add_item(ui.Label(text=say(f"review.{action}_field"), component=field))
     form.stop()  # the cog listens for its id, so that it outlives a restart and holds no memory
     return form

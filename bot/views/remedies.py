@@ -27,6 +27,9 @@ class RemedyControl(Control, template=r"beamchat:(?P<kind>corrections|bans):(?P<
 async def show_remedies(call: Call, kind: Kind, before: int = NEWEST) -> None:
     call.require("manage_guild")
     found = await (await call.conversation()).store.remedies.newest(kind, call.place.guild_id, before, PAGE + 1)
+    if not found and before != NEWEST:  # the last on an older page was undone
+        await show_remedies(call, kind)
+        return
     page = found[:PAGE]
     lines = [f"`{remedy.id}` {literal(' '.join(remedy.text.split()), 180)}" for remedy in page]
     controls = []
