@@ -58,6 +58,7 @@ def varied_rows(total: int):
 
 
 async def fill(config: Config, total: int) -> None:
+    config.data_dir.mkdir(exist_ok=True)
     async with open_database(config.database, KEY) as database:
         await database.run("PRAGMA cache_size = -500000")
         await database.run("BEGIN")

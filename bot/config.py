@@ -9,8 +9,11 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..engine.settings import EngineSettings, UserPath
 from ..models.errors import BeamchatError
+from ..models.folder import canonical_name
 
 ENV_FILE = Path(".env")
+CORRECTION = "correction"  # logged in place of a model's name
+RESERVED_LABELS = ("auto", "ja", CORRECTION)
 
 
 class Config(BaseSettings, EngineSettings):
@@ -57,8 +60,12 @@ class Config(BaseSettings, EngineSettings):
     @property
     def offered_models(self) -> dict[str, str]:
         """What `/beam model:` accepts, and the model that each label means."""
-        names = [*(name.strip() for name in self.models.split(",")), self.model]
-        return {model_label(name): name for name in names if name}
+        offered: dict[str, str] = {}
+        for name in filter(None, map(str.strip, [*self.models.split(","), self.model, canonical_name(self.model)])):
+            label = model_label(name)
+            if offered.setdefault(label, name) != name or (label != name and label in RESERVED_LABELS):
+                raise BeamchatError(f"The model {name} would show as {label!r}, which is taken. Rename its folder.")
+        return offered
 
 
 def model_label(name: str) -> str:

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from ..engine import Candidate, Options, Pool, Reply
 from ..engine.bans import Bans
 from ..models.folder import ModelFolder
-from .config import Config, model_label
+from .config import CORRECTION, Config, model_label
 from .store import Exchange, Log, Place, Store, open_store
 from .store.log import Column
 from .text import for_model, without_links
@@ -19,7 +19,6 @@ from .tuning import Tuning
 CONVERSATION_SECONDS = 30 * 60
 CONTEXT_EXCHANGES = 4
 RECENT_REPLIES = 8
-CORRECTION = "correction"  # logged in place of a model's name
 
 Post = Callable[[str], Awaitable[int | None]]  # shows a reply, and returns its message's id if it has one
 

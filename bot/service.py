@@ -14,8 +14,8 @@ Bot = commands.Bot | commands.AutoShardedBot
 
 
 class Beamchat(commands.Cog):
-    def __init__(self, bot: Bot, config: Config) -> None:
-        self.bot, self.config = bot, config
+    def __init__(self, bot: Bot, config: Config, *, hosted: bool) -> None:
+        self.bot, self.config, self.hosted = bot, config, hosted
         self.limiter = Limiter(config.rate_limit)
         self.command_names: dict[str, str] = {}  # as registered, which a clash with the host's can change
         self._resources = AsyncExitStack()

@@ -35,7 +35,7 @@ class StandaloneBot(commands.AutoShardedBot):
         self.config = config
 
     async def setup_hook(self) -> None:
-        service = await install(self, self.config)
+        service = await install(self, self.config, hosted=False)
         await self._sync_if_changed((await service.conversation()).store)
         assert self.application_id
         print(f"Invite the bot: {discord.utils.oauth_url(self.application_id, permissions=PERMISSIONS)}", flush=True)

@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from ..models.errors import BeamchatError
@@ -16,8 +17,8 @@ from .settings import EngineSettings
 class Engine:
     """Replies synchronously, loading each model on first use. It takes the fields of `EngineSettings`."""
 
-    def __init__(self, model: str = "auto", **settings: Any) -> None:
-        self.settings = EngineSettings(model=model, **settings)
+    def __init__(self, model: str | Path = "auto", **settings: Any) -> None:
+        self.settings = EngineSettings.of(model, settings)
         self._responders: dict[str, Responder] = {}
         self._lock = threading.RLock()  # an interpreter serves one thread at a time
 

@@ -5,9 +5,11 @@ import json
 import logging
 import os
 import sys
+from asyncio.subprocess import PIPE
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from ..models.errors import BeamchatError
@@ -37,8 +39,8 @@ class Worker:
         self.process: asyncio.subprocess.Process | None = None
 
     async def answer(self, requests: Sequence[Request]) -> list[Outcome]:
+        process = self.process = self.process or await self._spawn()
         try:
-            process = self.process = self.process or await self._spawn()
             assert process.stdin and process.stdout
             process.stdin.write(json.dumps([request.to_json() for request in requests]).encode() + b"\n")
             await process.stdin.drain()
@@ -55,12 +57,12 @@ class Worker:
             self.process = None
 
     async def _spawn(self) -> asyncio.subprocess.Process:
-        return await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", f"{__package__}.worker", self._settings.model_dump_json()),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            limit=LONGEST_ANSWER,
-        )
+        command = sys.executable, "-P", "-m", f"{__package__}.worker", self._settings.model_dump_json()
+        try:
+            return await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, limit=LONGEST_ANSWER)
+        except (OSError, NotImplementedError) as error:  # the latter from Windows's selector event loop
+            cause = str(error) or "this event loop cannot run subprocesses"
+            raise WorkerDied(f"Cannot start the engine's process: {cause}.") from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +82,8 @@ class Job:
 class Pool:
     """Use as `async with Pool() as pool`. Besides `workers`, it takes the fields of `EngineSettings`."""
 
-    def __init__(self, model: str = "auto", *, workers: int | None = None, **settings: Any) -> None:
-        self.settings = EngineSettings(model=model, **settings)
+    def __init__(self, model: str | Path = "auto", *, workers: int | None = None, **settings: Any) -> None:
+        self.settings = EngineSettings.of(model, settings)
         if workers is not None and workers < 1:
             raise BeamchatError(f"workers must be at least 1, not {workers}.")
         self.workers = [Worker(self.settings) for _ in range(workers or default_workers())]

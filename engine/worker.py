@@ -11,7 +11,8 @@ from .messages import Request, outcome_to_json
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the pool decides when we stop
+    # Ctrl-C reaches the whole group, but the pool decides when we stop. SIG_IGN would pass on to the compiler.
+    signal.signal(signal.SIGINT, lambda *_: None)
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     # Whatever a library prints must not land among the answers.
     with os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8") as answers:

@@ -29,10 +29,9 @@ CREATE TRIGGER mark_reported AFTER INSERT ON reports BEGIN
     INSERT OR IGNORE INTO reported SELECT id FROM exchanges WHERE reply_message_id = new.reply_message_id;
 END;
 
--- Text search. The closing line breaks make every character the start of a trigram, for words shorter than one.
-CREATE VIEW searchable AS SELECT id, prompt || char(10) || reply || char(10, 10) AS text FROM log;
-CREATE VIRTUAL TABLE search USING fts5 (text, content = '', columnsize = 0, detail = none, tokenize = 'trigram');
-CREATE VIRTUAL TABLE search_terms USING fts5vocab (search, row);
+-- Text search, over hashes: `all_grams` is in bot/store/grams.py.
+CREATE VIEW searchable AS SELECT id, all_grams(prompt || char(10) || reply) AS text FROM log;
+CREATE VIRTUAL TABLE search USING fts5 (text, content = '', columnsize = 0, detail = none, tokenize = 'ascii');
 INSERT INTO search (search, rank) VALUES ('secure-delete', 1);
 INSERT INTO search (rowid, text) SELECT * FROM searchable;
 CREATE TRIGGER index_text AFTER INSERT ON texts BEGIN

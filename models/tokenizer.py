@@ -9,6 +9,8 @@ from typing import Self
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
+from .errors import BeamchatError
+
 
 class Control(IntEnum):
     """Tokens that no text encodes to. The decoder's first token chooses what it writes."""
@@ -53,23 +55,26 @@ class Tokenizer:
     def learn(cls, texts: Iterable[str], size: int) -> Self:
         """Learn up to `size` tokens; a small corpus gives fewer."""
         serialized = io.BytesIO()
-        SentencePieceTrainer.train(
-            sentence_iterator=map(normalize, texts),
-            model_writer=serialized,
-            vocab_size=size,
-            hard_vocab_limit=False,
-            byte_fallback=True,
-            character_coverage=0.9998,
-            max_sentencepiece_length=8,
-            normalization_rule_name="identity",
-            add_dummy_prefix=False,
-            pad_id=Control.PAD.value,
-            unk_id=Control.UNKNOWN.value,
-            bos_id=Control.START.value,
-            eos_id=Control.END.value,
-            control_symbols=[f"<{token.name.lower()}>" for token in Control if token > Control.END],
-            minloglevel=2,
-        )
+        try:
+            SentencePieceTrainer.train(
+                sentence_iterator=map(normalize, texts),
+                model_writer=serialized,
+                vocab_size=size,
+                hard_vocab_limit=False,
+                byte_fallback=True,
+                character_coverage=0.9998,
+                max_sentencepiece_length=8,
+                normalization_rule_name="identity",
+                add_dummy_prefix=False,
+                pad_id=Control.PAD.value,
+                unk_id=Control.UNKNOWN.value,
+                bos_id=Control.START.value,
+                eos_id=Control.END.value,
+                control_symbols=[f"<{token.name.lower()}>" for token in Control if token > Control.END],
+                minloglevel=2,
+            )
+        except RuntimeError as error:
+            raise BeamchatError(f"Cannot learn {size} tokens; try a larger vocabulary. {error}") from error
         return cls(serialized.getvalue())
 
     def __len__(self) -> int:

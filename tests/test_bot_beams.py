@@ -141,3 +141,11 @@ async def test_compare_is_rate_limited_for_each_member(scene, monkeypatch):
     assert (await scene.command("compare", prompt="やあ")).embeds
     assert (await scene.command("compare", prompt="やあ")).content == EN("common.too_fast")
     assert (await scene.command("compare", prompt="やあ", by=scene.admin)).embeds
+
+
+async def test_a_reported_reply_cannot_be_swapped_away(scene):
+    scene.script = ["はい", "うん"]
+    reply = await scene.ask()
+    await scene.press(await scene.beams(reply, by=scene.admin), "Report", by=scene.admin)
+    refusal = await scene.choose(await scene.beams(reply), "うん")
+    assert (refusal.content, reply.content) == (EN("beams.frozen"), "はい")

@@ -46,3 +46,20 @@ def test_paths_expand_and_the_opt_ins_start_off(monkeypatch):
 def test_models_are_offered_under_labels_that_hold_no_path():
     config = Config(model="auto", models="ja, /srv/models/polite,")
     assert config.offered_models == {"ja": "ja", "polite": "/srv/models/polite", "auto": "auto"}
+
+
+def test_the_default_model_is_offered_under_the_name_that_beam_shows():
+    assert Config().offered_models == {"auto": "auto", "ja": "ja"}
+
+
+@pytest.mark.parametrize("models", ["a/final,b/final", "runs/ja", "runs/correction"])
+def test_two_models_cannot_share_a_label(models):
+    with pytest.raises(BeamchatError, match="Rename its folder"):
+        _ = Config(models=models).offered_models
+
+
+def test_a_windows_path_that_double_quotes_mangled_is_refused(monkeypatch):
+    monkeypatch.delenv("BEAMCHAT_DATA_DIR")
+    Path(".env").write_text(r'BEAMCHAT_DATA_DIR="C:\bots\new"', encoding="utf-8")
+    with pytest.raises(BeamchatError, match="without double quotes"):
+        Config.load()

@@ -184,3 +184,10 @@ async def test_answers_follow_the_members_language(scene, locale, words):
     assert words("compare.greedy") in (await scene.command("compare", prompt="やあ", locale=locale)).text
     panel = await scene.beams(await scene.ask(), locale=locale)
     assert (await scene.press(panel, words("beams.good"), locale=locale)).content == words("beams.rated")
+
+
+async def test_deleting_the_only_allowed_channel_pauses_the_bot_and_clears_its_rules(scene):
+    lounge = scene.guild.add_channel()
+    await scene.command("admin", by=scene.admin, allow=lounge, reports=lounge)
+    await scene.delete(lounge)
+    assert (await scene.store.preferences.rules(scene.guild.id)).model_dump(exclude_defaults=True) == {"paused": True}

@@ -156,3 +156,17 @@ async def test_a_load_that_fails_says_why_and_leaves_nothing_behind(offline, mon
         with pytest.raises(commands.ExtensionFailed, match="64 hex digits"):
             await host.load_extension(EXTENSION)
         assert belongings(host) == before
+
+
+async def test_a_reply_to_the_hosts_own_message_is_not_for_us(offline):
+    scene, host = offline, Host()
+    async with scene.server.running(host):
+        await host.load_extension(EXTENSION)
+        await scene.join(host)
+        await host.get_channel(scene.channel.id).send("Welcome!")
+        welcome = scene.server.sent[-1]
+        assert await scene.say("ありがとう", reply_to=welcome) == []
+        ours = await scene.ask("一", reply_to=welcome)
+        assert len(await scene.say("二", reply_to=ours)) == 1
+        assert await scene.say("<:smile:1>", reply_to=ours) == []
+        assert await scene.prompts() == ["一", "二"]

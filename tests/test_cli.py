@@ -58,9 +58,13 @@ def test_chat_keeps_context_until_reset_and_takes_beam(beamchat, engine):
     assert fresh == engine.reply("元気？", size=1).text != second
 
 
-def test_each_chat_starts_afresh(beamchat):
-    beamchat("chat", "--size", "2", stdin="おはよう\n")
-    assert beamchat("chat", stdin="/beam\n").stdout.startswith("size:4 ")
+def test_two_chats_at_once_keep_their_own_options(beamchat):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen([BEAMCHAT, "chat", "--size", "8"], **pipes) as first:
+        print("おはよう", file=first.stdin, flush=True)
+        first.stdout.readline()
+        assert beamchat("chat", stdin="/beam\n").stdout.startswith("size:4 ")
+        assert first.communicate("/beam\n")[0].startswith("size:8 ")
 
 
 def test_a_pipe_is_utf8_whatever_the_locale_even_with_a_bom_and_crlf(beamchat, engine):

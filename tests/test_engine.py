@@ -253,3 +253,9 @@ def test_a_folder_may_be_named_from_here_or_from_home(engine, tiny_model, cache_
     for name, path in {"mine": Path("mine"), "~/mine": Path.home() / "mine"}.items():
         shutil.copytree(tiny_model, path)
         assert_same(Engine(name, cache_dir=cache_dir).reply("猫"), engine.reply("猫"))
+
+
+@pytest.mark.parametrize("settings", [{"size": 8}, {"runtime": "onnx"}])
+def test_a_wrong_setting_is_named(settings):
+    with pytest.raises(BeamchatError, match=next(iter(settings))):
+        Engine(**settings)

@@ -1,5 +1,6 @@
 """The key, the files that must be refused, and migrations."""
 
+import asyncio
 import os
 import shutil
 import stat
@@ -10,8 +11,8 @@ from fixtures import make_database as made
 
 from beamchat.bot.config import Config
 from beamchat.bot.store import Place, database, open_store
-from beamchat.bot.store.search import Filters
 from beamchat.bot.store.database import migration_scripts, open_database
+from beamchat.bot.store.search import Filters
 from beamchat.engine import BeamchatError
 
 NEWEST = len(migration_scripts())
@@ -172,3 +173,8 @@ async def test_the_fixture_of_each_version_opens_whole(tmp_path, version):
         tables = await raw.run("SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
         for table in (row["name"] for row in tables if version == NEWEST):
             assert await raw.run(f"SELECT * FROM {table}"), f"The fixture has no row in {table}."
+
+
+async def test_two_first_starts_at_once_share_one_key_and_one_schema():
+    config = Config.load()
+    assert await asyncio.gather(prompts(config), prompts(config)) == [[], []]

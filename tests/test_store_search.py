@@ -13,13 +13,13 @@ from bots import DAY, config_in, exchange_in
 from pages import plaintext
 
 from beamchat.bot.store import NO_GUILD, Place, open_store, search
-from beamchat.bot.store.records import TERMINAL
+from beamchat.bot.store.grams import all_grams
 from beamchat.bot.store.search import NEWEST, RATINGS, Filters
 from beamchat.engine import Options
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-DIRECT = Place(NO_GUILD, 99)
+DIRECT, TERMINAL = Place(NO_GUILD, 99), Place(NO_GUILD, -5)
 PLACES = [Place(1, 10), Place(1, 11), Place(1, 12, 11), Place(1, 13, 11, True), Place(2, 20), DIRECT, TERMINAL]
 WORDS = [
     *("猫", "犬", "猫舌", "おはよう", "おやすみ", "😀", "a", "B", "Ab", "hello", "HELLO", "é", "É", "１"),
@@ -136,7 +136,6 @@ async def test_a_word_is_plain_text(churned, text):
     assert [exchange.id for exchange in found] == naive(churned, Filters(text=text))[::-1][:50]
 
 
-@pytest.mark.xfail(strict=True, reason="the index and `str.lower` fold these letters differently")
 @pytest.mark.parametrize("text", ["µ", "ς", "İ", "ΑΣ"])
 async def test_a_short_word_is_found_however_its_letters_fold(tmp_path, text):
     async with open_store(config_in(tmp_path)) as store:
@@ -161,27 +160,30 @@ async def test_tallies_equal_a_recount(churned):
         assert await tallies(kind) == Counter(f"ja size:{each.options.size} alpha:0.6 gnmt" for each in rated)
 
 
-async def test_a_deleted_texts_trigrams_are_in_neither_the_index_nor_any_page(tmp_path):
-    chance, config = random.Random(0), config_in(tmp_path)
+async def test_a_deleted_text_leaves_the_index_and_no_piece_of_it_is_in_any_page(tmp_path):
+    chance, config = random.Random(2), config_in(tmp_path)
     alphabet = [chr(code) for code in range(0x4E00, 0x9FA0)]
 
-    async def terms():
-        return {row["term"] for row in await store._disk.run("SELECT term FROM search_terms")}
+    def pairs(text):
+        return set(re.findall("(?=([\u4e00-\u9fa0]{2}))", text))
 
     async with open_store(config) as store:
         await store._disk.run("PRAGMA synchronous = OFF")
-        doomed, kept = set(), set()
-        for number in range(1500):
-            texts = ["".join(chance.choices(alphabet, k=12)) for _ in range(3)]
-            exchange = exchange_in(PLACES[0], number % 3, texts[0], texts[1:], id=number + 1)
-            await store.log.add(exchange)
-            if number % 5 == 0:
-                await store.log.choose(exchange, 1)
-            (doomed if exchange.user_id else kept).update(text[at : at + 3] for text in texts for at in range(10))
-        assert len(doomed & await terms()) > 10_000
-        await store.log.forget("user_id", [1, 2])
-        assert not doomed & await terms()
-        # The index leaves out the start that a term shares with the one before, so look for pairs of characters.
-        pairs = set(re.findall("(?=([\u4e00-\u9fa0]{2}))", plaintext(config).decode(errors="replace")))
-        innocent = {pair for trigram in kept for pair in (trigram[:2], trigram[1:])}
-        assert not {trigram[1:] for trigram in doomed} & pairs - innocent
+        await store._disk.run("CREATE VIRTUAL TABLE temp.terms USING fts5vocab (main, search, row)")
+        live, deleted = {}, []
+        for number in range(1, 1501):
+            prompt, reply = ("".join(chance.choices(alphabet, k=12)) for _ in range(2))
+            live[number] = f"{prompt}\n{reply}"
+            await store.log.add(exchange_in(PLACES[0], 1, prompt, [reply]))
+            if chance.random() < 0.4:
+                doomed = chance.choice(list(live)[-chance.choice([5, 50, 5000]) :])
+                deleted.append(live.pop(doomed))
+                await store.log.forget("id", [doomed])
+        indexed = {row["term"]: row["doc"] for row in await store._disk.run("SELECT * FROM terms") if row["doc"]}
+        assert indexed == Counter(gram for text in live.values() for gram in set(all_grams(text).split()))
+        on_disk, kept = pairs(plaintext(config).decode(errors="replace")), pairs(" ".join(live.values()))
+        assert kept <= on_disk and not pairs(" ".join(deleted)) & on_disk - kept
+
+
+async def test_the_hashes_that_stored_indexes_hold_never_change():
+    assert all_grams("A猫b") == "1be43 1eff9 1b210 22478 2212f 357d3"

@@ -11,8 +11,8 @@ import pytest
 
 from beamchat.engine import BeamchatError, Engine
 from beamchat.engine.decoder import Decoder
-from beamchat.models.config import Architecture, ModelConfig
-from beamchat.models.folder import WEIGHTS
+from beamchat.models.config import Architecture, Decoding, ModelConfig
+from beamchat.models.folder import CONFIG, WEIGHTS, ModelFolder
 from beamchat.models.tokenizer import Control
 from beamchat.models.training.corpora import Corpus, Exchange, bits_per_character
 from beamchat.models.training.examples import LONGEST_TARGET, Examples
@@ -138,3 +138,19 @@ def test_a_long_exchange_is_cut_and_not_taught_to_end_there(tiny_tokenizer):
     for source, target in draw(tiny_tokenizer, [Exchange(["鬱" * 100], "薔" * 100)], 0):
         assert (len(source), len(target)) == (Architecture().source_length, LONGEST_TARGET + 1)
         assert Control.END not in target
+
+
+def test_a_run_that_learns_a_voice_cannot_resume_without_it(run, tmp_path):
+    folder = shutil.copytree(run.out, tmp_path / "copy")
+    config = ModelFolder(folder).config
+    voiced = config.model_copy(update={"decoding": Decoding(voice=True, max_length=20)})
+    (folder / CONFIG).write_text(voiced.model_dump_json(), encoding="utf-8")
+    silent = run.recipe.model_copy(update={"model": voiced}).without_voice()
+    assert silent.model.decoding == Decoding(max_length=20)
+    with pytest.raises(BeamchatError, match="--voice"):
+        Trainer(silent, CORPUS, Corpus(), folder)
+
+
+def test_too_small_a_vocabulary_is_named(tmp_path):
+    with pytest.raises(BeamchatError, match="larger vocabulary"):
+        Trainer(recipe(shape=SHAPE.model_copy(update={"vocabulary": 100})), CORPUS, VOICE, tmp_path)

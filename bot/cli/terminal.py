@@ -2,16 +2,16 @@
 
 import asyncio
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack
 from typing import Any
 
-from ...engine import BeamchatError, Options
+from ...engine import BeamchatError
 from ..config import Config
 from ..conversation import Conversation, Prompt, open_conversation
 from ..privacy import expire
-from ..store import Exchange
-from ..store.records import TERMINAL
+from ..store import NO_GUILD, Exchange, Place
 from ..text import for_model
 from .shared import parse_settings, require_utf8
 
@@ -26,6 +26,7 @@ def talk(config: Config, options: Mapping[str, Any]) -> None:
         resources = AsyncExitStack()
         try:
             chat = TerminalChat(runner.run(resources.enter_async_context(open_conversation(config))))
+            resources.push_async_callback(chat.end)
             runner.run(chat.begin(options))
             for line in _lines():
                 try:
@@ -37,33 +38,37 @@ def talk(config: Config, options: Mapping[str, Any]) -> None:
 
 
 class TerminalChat:
+    """Each run is a channel of its own, so two at once share neither options nor context."""
+
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
+        self._place = Place(NO_GUILD, channel_id=-time.time_ns() // 1000)
         self._last: Exchange | None = None
 
     async def begin(self, options: Mapping[str, Any]) -> None:
-        """Each run starts with its own flags and no context."""
         await expire(self._conversation.store)
-        await self._conversation.tuning.change(TERMINAL, {**dict.fromkeys(Options.model_fields), **options})
-        await self._conversation.reset(TERMINAL, USER)
+        await self._conversation.tuning.change(self._place, options)
+
+    async def end(self) -> None:
+        await self._conversation.store.preferences.forget_channel(NO_GUILD, self._place.channel_id)
 
     async def take(self, line: str) -> None:
         if len(line) > LONGEST_PROMPT:
             raise BeamchatError(f"A message holds at most {LONGEST_PROMPT:,} characters.")
         match line.split(maxsplit=1):
             case ["/beam", *settings]:
-                await self._conversation.tuning.change(TERMINAL, parse_settings("".join(settings)))
-                described = await self._conversation.tuning.describe(TERMINAL)
+                await self._conversation.tuning.change(self._place, parse_settings("".join(settings)))
+                described = await self._conversation.tuning.describe(self._place)
                 print(*(f"{name}:{setting.value}" for name, setting in described.items()))
             case ["/beams"]:
                 for candidate in self._last.candidates if self._last else ():
                     print(f"{candidate.score:7.2f}  {candidate.text}")
             case ["/reset"]:
-                await self._conversation.reset(TERMINAL, USER)
+                await self._conversation.reset(self._place, USER)
             case _ if line.startswith("/") or not for_model(line):
                 print(HELP, file=sys.stderr)
             case _:
-                self._last = await self._conversation.answer(Prompt(TERMINAL, USER, line), _show)
+                self._last = await self._conversation.answer(Prompt(self._place, USER, line), _show)
 
 
 async def _show(reply: str) -> None:

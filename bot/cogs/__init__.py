@@ -16,9 +16,9 @@ from .translation import Translation
 FEATURES = (Translation, Mentions, Deletions, Beam, Beams, Compare, Review, Admin, Privacy, Help)
 
 
-async def install(bot: Bot, config: Config) -> Beamchat:
+async def install(bot: Bot, config: Config, *, hosted: bool = True) -> Beamchat:
     """Add every cog. discord.py removes them when the extension is unloaded or the bot closes."""
-    service = Beamchat(bot, config)
+    service = Beamchat(bot, config, hosted=hosted)
     await bot.add_cog(service)
     for feature in FEATURES:
         await bot.add_cog(feature(service))

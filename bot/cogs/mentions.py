@@ -76,7 +76,8 @@ class Mentions(Feature):
         elif message.guild and not message.content and not self._mentions_us(message):
             await post_reply(message, say("notice.role", mention=message.guild.me.mention))
         elif not said:
-            await post_reply(message, say("notice.empty"))
+            if not prompt.replied_to or self._names_us(message):  # a reply of just an emoji needs no answer
+                await post_reply(message, say("notice.empty"))
         else:
             try:
                 async with _typing_if_slow(message.channel):
@@ -98,7 +99,11 @@ class Mentions(Feature):
         return bool(prompt.replied_to and await conversation.find(prompt.place, prompt.replied_to))
 
     def _mentions_us(self, message: discord.Message) -> bool:
-        return self.bot.user in message.mentions  # not `mentioned_in`, which is true for @everyone
+        """Not `mentioned_in`, which is true for @everyone. In a host, a reply's ping may be for the host's message."""
+        return self.bot.user in message.mentions and (self._names_us(message) or not self.service.hosted)
+
+    def _names_us(self, message: discord.Message) -> bool:
+        return self.bot.user is not None and self.bot.user.id in message.raw_mentions
 
     def _mentions_our_role(self, message: discord.Message) -> bool:
         return bool(message.guild and message.role_mentions and message.guild.self_role in message.role_mentions)

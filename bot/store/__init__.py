@@ -3,6 +3,8 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from filelock import AsyncFileLock
+
 from ...models.errors import BeamchatError
 from ..config import Config
 from .database import Database, open_database
@@ -35,13 +37,14 @@ class Store:
         return {row["guild_id"] for row in rows} - {NO_GUILD}
 
     async def channels(self, guild_id: int) -> set[int]:
-        """A server's channels that have exchanges or settings, of their own or in a thread."""
+        """A server's channels that are allowed, or have exchanges or settings of their own or in a thread."""
         rows = await self._disk.run(
             "SELECT coalesce(parent_channel_id, channel_id) AS id FROM exchanges WHERE guild_id = ?1 "
             "UNION SELECT coalesce(parent_channel_id, channel_id) FROM settings WHERE guild_id = ?1",
             guild_id,
         )
-        return {row["id"] for row in rows} - {WHOLE_SERVER}
+        allowed = (await self.preferences.rules(guild_id)).allowed_channels
+        return {*allowed, *(row["id"] for row in rows)} - {WHOLE_SERVER}
 
     async def commands_digest(self) -> str | None:
         rows = await self._disk.run("SELECT commands_digest FROM application")
@@ -56,7 +59,10 @@ async def open_store(config: Config, application_id: int | None = None) -> Async
     """The first application to open the store owns it. The command line has none, and may open any."""
     async with AsyncExitStack() as stack:
         try:
-            disk = await stack.enter_async_context(open_database(config.database, database_key(config), application_id))
+            config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            async with AsyncFileLock(config.data_dir / "opening.lock"):  # one process makes the key and migrates
+                opened = open_database(config.database, database_key(config), application_id)
+                disk = await stack.enter_async_context(opened)
         except OSError as error:
             raise BeamchatError(f"Cannot use the database or its key: {error}") from error
         yield Store(disk, await stack.enter_async_context(open_database(None)))

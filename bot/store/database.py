@@ -13,6 +13,7 @@ import sqlcipher3
 
 from ... import migrations
 from ...models.errors import BeamchatError
+from .grams import all_grams
 
 Row = dict[str, Any]
 
@@ -56,7 +57,6 @@ async def open_database(path: Path | None, key: str = "", application_id: int | 
             if path.exists():
                 _inspect(path, key, application_id, len(scripts))
             else:
-                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.touch(mode=0o600)
             return _prepared(_unlock(path, key, "rw"), scripts)
         except sqlcipher3.Error as error:
@@ -104,6 +104,7 @@ def _inspect(path: Path, key: str, application_id: int | None, newest_version: i
 
 def _prepared(connection: Any, scripts: Sequence[str]) -> Any:
     try:
+        connection.create_function("all_grams", 1, all_grams, deterministic=True)
         for pragma in ("journal_mode = WAL", "secure_delete = ON", "temp_store = MEMORY", "recursive_triggers = ON"):
             connection.execute(f"PRAGMA {pragma}")
         while (version := _version(connection)) < len(scripts):

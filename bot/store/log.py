@@ -9,7 +9,7 @@ from ...engine import Candidate, Options
 from .database import Database, Row, id_list
 from .records import Exchange, Place
 
-DELETE_BATCH = 100
+DELETE_BATCH = 20
 
 Column = Literal[
     "id", "guild_id", "channel_id", "parent_channel_id", "user_id", "prompt_message_id", "reply_message_id"

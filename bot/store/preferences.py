@@ -38,9 +38,10 @@ class Preferences:
 
     async def change_rules(self, guild_id: int, change: Callable[[Rules], Rules]) -> Rules:
         async with self._changing_rules:
-            rules = change(await self.rules(guild_id))
-            stored = rules.model_dump_json(exclude_defaults=True)
-            await self._database.run("INSERT OR REPLACE INTO rules VALUES (?, ?)", guild_id, stored)
+            before = await self.rules(guild_id)
+            if (rules := change(before)) != before:
+                stored = rules.model_dump_json(exclude_defaults=True)
+                await self._database.run("INSERT OR REPLACE INTO rules VALUES (?, ?)", guild_id, stored)
         return rules
 
     async def opted_out(self, user_id: int) -> bool:
@@ -54,6 +55,7 @@ class Preferences:
         await self._database.run(
             "DELETE FROM settings WHERE guild_id = ? AND ? IN (channel_id, parent_channel_id)", guild_id, channel_id
         )
+        await self.change_rules(guild_id, lambda rules: rules.without_channel(channel_id))
 
     async def forget_guild(self, guild_id: int) -> None:
         await self._database.run("DELETE FROM settings WHERE guild_id = ?", guild_id)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ...engine import Candidate, Options
 
-NO_GUILD = 0  # a direct message, or the terminal
+NO_GUILD = 0  # a direct message, or the terminal, whose chats have negative channel ids
 WHOLE_SERVER = 0
 DAY = 24 * 60 * 60
 LONGEST_RETENTION_DAYS = 90
@@ -30,9 +30,6 @@ class Place:
 
     def server(self) -> Self:
         return type(self)(self.guild_id, WHOLE_SERVER)
-
-
-TERMINAL = Place(NO_GUILD, channel_id=0)
 
 
 @dataclass(frozen=True)
@@ -76,6 +73,16 @@ class Rules(BaseModel):
     ignored_members: frozenset[int] = frozenset()
     report_channel: int | None = None
     keep_days: int = Field(LONGEST_RETENTION_DAYS, ge=1, le=LONGEST_RETENTION_DAYS)
+
+    def without_channel(self, channel_id: int) -> Self:
+        """An empty list would open every channel, so losing the only allowed one pauses the bot."""
+        changes = {
+            "paused": self.paused or self.allowed_channels == {channel_id},
+            "allowed_channels": self.allowed_channels - {channel_id},
+            "answer_all_channels": self.answer_all_channels - {channel_id},
+            "report_channel": None if self.report_channel == channel_id else self.report_channel,
+        }
+        return self.model_copy(update=changes)
 
     def serves(self, place: Place, user_id: int) -> bool:
         allowed = not self.allowed_channels or not self.allowed_channels.isdisjoint(place.channels)

@@ -20,6 +20,9 @@ class Reports:
         )
         return bool(added)
 
+    async def concern(self, reply_message_id: int) -> bool:
+        return bool(await self._database.run("SELECT 1 FROM reports WHERE reply_message_id = ?", reply_message_id))
+
     async def newest(self, count: int, before: int = NEWEST) -> list[Report]:
         rows = await self._database.run(
             "SELECT reports.*, exchanges.id AS exchange_id, "

@@ -13,13 +13,13 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field
 
 from .database import Database, id_list
+from .grams import query_grams
 from .log import exchange_of
-from .records import DAY, NO_GUILD, TERMINAL, Exchange
+from .records import DAY, NO_GUILD, Exchange
 
 NEWEST = 2**63 - 1
 LONGEST_SEARCH = 100
 BATCH = 500
-MOST_TRIGRAMS = 200  # a short word that starts more than these is common enough to need no index
 _TOP_CHANNEL = "coalesce(parent_channel_id, channel_id)"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
@@ -99,7 +99,7 @@ class Finder:
 
     async def _plan(self, filters: Filters) -> tuple[list[Index], list[Sql]]:
         """The indexes that could lead, and the conditions on a row. A `+` keeps a condition from leading."""
-        indexes, checks = [], [Sql("(guild_id != ? OR channel_id = ?)", (NO_GUILD, TERMINAL.channel_id))]
+        indexes, checks = [], [Sql("(guild_id != ? OR channel_id <= 0)", (NO_GUILD,))]
         channel = _TOP_CHANNEL if filters.channel and await self._holds_threads(filters.channel) else "channel_id"
         for column, value in (("guild_id", filters.guild), (channel, filters.channel), ("user_id", filters.member)):
             if value is not None:
@@ -119,21 +119,9 @@ class Finder:
             checks.append(Sql(f"+{_TOP_CHANNEL} {_AMONG}", (id_list(filters.readable_channels),)))
             checks.append(Sql(f"channel_id NOT {_AMONG}", (id_list(filters.closed_threads),)))
         if filters.text:
-            indexes += await self._text_index(filters.text)
+            indexes.append(Index("rowid", "search", Sql("search MATCH ?", (query_grams(filters.text),))))
             checks.append(Sql("instr(lower(prompt || char(10) || reply), lower(?))", (filters.text,)))
         return indexes or [Index("id", "exchanges", Sql("1"))], checks
-
-    async def _text_index(self, text: str) -> list[Index]:
-        if len(text) >= 3:
-            trigrams, operator = [text[at : at + 3] for at in range(len(text) - 2)], " AND "
-        else:
-            rows = await self._database.run(
-                "SELECT term FROM search_terms WHERE term >= ?1 AND term < ?1 || char(1114111) LIMIT ?2",
-                *(text.lower(), MOST_TRIGRAMS + 1),
-            )
-            trigrams, operator = [row["term"] for row in rows], " OR "
-        query = operator.join('"{}"'.format(trigram.replace('"', '""')) for trigram in trigrams) or '""'
-        return [Index("rowid", "search", Sql("search MATCH ?", (query,)))] if len(trigrams) <= MOST_TRIGRAMS else []
 
     async def _holds_threads(self, channel_id: int) -> bool:
         return bool(await self._database.run("SELECT 1 FROM exchanges WHERE parent_channel_id = ? LIMIT 1", channel_id))

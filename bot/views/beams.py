@@ -26,8 +26,10 @@ class SwapReply(Control, template=r"beamchat:swap:(?P<reply>\d+)"):
         await call.require_served()
         call.count_use()
         chosen = int(self.choice)
-        banned = await (await call.conversation()).store.remedies.banned(call.place.guild_id)
-        if Bans(banned).found_in(exchange.candidates[chosen].text):
+        store = (await call.conversation()).store
+        if await store.reports.concern(reply_id):  # a report must lead to the text that was reported
+            raise Refusal("beams.frozen")
+        if Bans(await store.remedies.banned(call.place.guild_id)).found_in(exchange.candidates[chosen].text):
             raise Refusal("review.holds_ban")
         if chosen != exchange.chosen:
             message = our_message(interaction.client, call.place.channel_id, reply_id)

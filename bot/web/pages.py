@@ -12,7 +12,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ...engine import BeamchatError, Options
 from .. import moderation
-from ..conversation import postable
 from ..filters import parse_filters
 from ..locales import Refusal, Words
 from ..store import Exchange, Store
@@ -61,7 +60,7 @@ class Pages:
         exchange, reply, note = await self._find(request), None, None
         try:
             reply = await self._replayer.replay(exchange)
-            if [each.text for each in postable(reply).candidates] != [each.text for each in exchange.candidates]:
+            if [each.text for each in reply.candidates] != [each.text for each in exchange.candidates]:
                 note = _words(request)("web.differs")
         except (Refusal, BeamchatError) as error:
             note = _explain(request, error)

@@ -5,9 +5,8 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from ...engine import Pool, Reply
-from ...models.folder import canonical_name
-from ..config import Config, model_label
-from ..conversation import CORRECTION, context_of
+from ..config import CORRECTION, Config
+from ..conversation import context_of, postable
 from ..locales import Refusal
 from ..store import Exchange, Store
 from ..text import for_model
@@ -30,9 +29,10 @@ class Replayer(AsyncExitStack):
         label = exchange.options.model
         if label == CORRECTION:
             raise Refusal("web.was_correction")
-        models = {model_label(canonical_name(name)): name for name in ("ja", *self._config.offered_models.values())}
+        models = {"ja": "ja"} | self._config.offered_models
         if label not in models:
             raise Refusal("web.model_gone", model=label)
         context = [*await context_of(self._store.log, exchange.parent_id), for_model(exchange.prompt)]
         banned = await self._store.remedies.banned(exchange.place.guild_id)
-        return await self.trace(context, **dict(exchange.options) | {"model": models[label], "banned": banned})
+        reply = await self.trace(context, **dict(exchange.options) | {"model": models[label], "banned": banned})
+        return postable(reply, banned)

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
 
-from ..config import Decoding, ModelConfig
+from ..config import ModelConfig
 from ..errors import BeamchatError
 
 
@@ -45,6 +45,6 @@ class Recipe(BaseModel):
 
     def without_voice(self) -> Self:
         """The same run on the corpora alone."""
-        model = self.model.model_copy(update={"decoding": Decoding()})
+        model = self.model.model_copy(update={"decoding": self.model.decoding.model_copy(update={"voice": False})})
         stages = [stage.model_copy(update={"voice_share": 0}) for stage in self.stages]
         return self.model_copy(update={"model": model, "stages": stages})

@@ -44,6 +44,8 @@ class Trainer:
         shape = wanted.model_copy(update={"vocabulary": len(tokenizer)})
         if self.checkpoint.exists() and shape != self.folder.config.architecture:
             raise BeamchatError(f"The checkpoint in {out} has another architecture than this recipe.")
+        if self.checkpoint.exists() and self.folder.config.decoding.voice and not voice.training:
+            raise BeamchatError(f"The run in {out} learns a voice. Resume it with the same --voice.")
         self.examples = Examples(tokenizer, recipe.model.model_copy(update={"architecture": shape}))
 
     def run(self) -> Iterator[Progress]:

@@ -1,0 +1,74 @@
+"""Time a reply through each interface, a warm start, and one worker's memory, with the bundled model.
+
+python benchmarks/engine.py
+"""
+
+import asyncio
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median, quantiles
+
+import psutil
+
+from beamchat.engine import Engine, Pool
+
+BEAMCHAT = Path(sys.executable).with_name("beamchat")
+PROMPTS = (Path(__file__).parents[1] / "data/prompts/final.txt").read_text("utf-8").splitlines()
+
+
+def timed(work, *args, **options) -> float:
+    began = time.perf_counter()
+    work(*args, **options)
+    return (time.perf_counter() - began) * 1000
+
+
+def report(name: str, times: list[float]) -> None:
+    print(f"{name:44} median {median(times):7.1f} ms   p90 {quantiles(times, n=10)[-1]:7.1f} ms")
+
+
+def time_jsonl() -> None:
+    with subprocess.Popen([BEAMCHAT, "reply", "--jsonl"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+
+        def ask(prompt: str) -> None:
+            process.stdin.write(json.dumps({"context": [prompt]}).encode() + b"\n")
+            process.stdin.flush()
+            process.stdout.readline()
+
+        ask("やあ")
+        report("beamchat reply --jsonl, size 4", [timed(ask, prompt) for prompt in PROMPTS])
+
+
+async def time_pool() -> None:
+    async with Pool() as pool:
+        times = []
+        for prompt in PROMPTS:
+            began = time.perf_counter()
+            await pool.reply(prompt)
+            times.append((time.perf_counter() - began) * 1000)
+        report("Pool.reply, size 4", times)
+        worker = psutil.Process(pool.workers[0].process.pid)
+        print(f"one worker after those: {worker.memory_info().rss / 1e6:.0f} MB")
+        began = time.perf_counter()
+        await asyncio.gather(*(pool.reply(prompt) for prompt in PROMPTS * 10))
+        rate = 10 * len(PROMPTS) / (time.perf_counter() - began)
+        print(
+            f"a burst on {len(pool.workers)} workers: {rate:.0f} replies a second, {worker.memory_info().rss / 1e6:.0f} MB each"
+        )
+
+
+if __name__ == "__main__":
+    engine = Engine()
+    engine.reply("やあ")
+    for size in (1, 4, 16):
+        report(f"Engine.reply, size {size}", [timed(engine.reply, prompt, size=size) for prompt in PROMPTS])
+    report("Engine.reply, size 4, 4,000 characters", [timed(engine.reply, (p * 4000)[:4000]) for p in PROMPTS])
+    time_jsonl()
+    asyncio.run(time_pool())
+    for command in ("reply", "chat"):
+        run = {"input": "おはよう\n".encode(), "capture_output": True, "check": True}
+        report(
+            f"beamchat {command}, start to exit", [timed(subprocess.run, [BEAMCHAT, command], **run) for _ in range(7)]
+        )
