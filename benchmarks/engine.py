@@ -54,9 +54,7 @@ async def time_pool() -> None:
         began = time.perf_counter()
         await asyncio.gather(*(pool.reply(prompt) for prompt in PROMPTS * 10))
         rate = 10 * len(PROMPTS) / (time.perf_counter() - began)
-        print(
-            f"a burst on {len(pool.workers)} workers: {rate:.0f} replies a second, {worker.memory_info().rss / 1e6:.0f} MB each"
-        )
+        print(f"a burst: {rate:.0f} replies a second, then {worker.memory_info().rss / 1e6:.0f} MB a worker")
 
 
 if __name__ == "__main__":

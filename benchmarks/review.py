@@ -122,7 +122,8 @@ async def main(folder: str, total: str = "1000000") -> None:
     config = Config.load()
     if not config.database.exists():
         await fill(config, int(total))
-        return print("Filled. Run it again to measure.")
+        print("Filled. Run it again to measure.")
+        return
     started, replies = asyncio.Event(), []
     bot = asyncio.create_task(keep_replying(config, started, replies))
     web = await asyncio.create_subprocess_exec(BEAMCHAT, "web", "--port", "0", stdout=asyncio.subprocess.PIPE)

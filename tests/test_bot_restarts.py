@@ -37,8 +37,8 @@ async def test_fault_buttons_work_and_a_repeated_event_gets_no_second_reply_afte
         privacy = await scene.command("privacy")
     async with scene.running(StandaloneBot(bot_config)):
         assert (await scene.press(beams, "Good")).content == EN("beams.rated")
-        assert (await scene.press(beams, "Report")).content == EN("beams.reported")
         assert (await scene.choose(beams, "1")).embeds and len(replies[0].edits) == 1
+        assert (await scene.press(beams, "Report")).content == EN("beams.reported")
         assert "> a" in (await scene.press(review, "Older", by=scene.admin)).text
         assert (await scene.press(privacy, "Export my data")).files
         await scene.server.redeliver(scene.prompt)

@@ -55,7 +55,9 @@ async def test_the_key_and_the_database_are_for_their_owner_alone(config):
     async with open_store(config) as store:
         await store.preferences.set_opted_out(1, True)
         files = [config.key_file, *config.data_dir.iterdir()]
-        assert [stat.S_IMODE(path.stat().st_mode) for path in files] == [0o600] * 4
+        assert [stat.S_IMODE(path.stat().st_mode) for path in files] == [
+            0o600
+        ] * 5  # with the log, its index and a lock
 
 
 async def test_only_the_first_start_makes_a_key_and_says_where_things_are(caplog):

@@ -57,7 +57,7 @@ def test_the_loss_falls(run):
 
 
 def test_each_checkpoint_is_validated(run):
-    validated = {progress.step: set(progress.bits_per_character) for progress in run.progress}
+    validated = {progress.step: set(progress.bits_per_character or ()) for progress in run.progress}
     assert {step: sets for step, sets in validated.items() if sets} == {
         HALFWAY: {"corpus", "voice"},
         STEPS: {"corpus", "voice"},

@@ -59,9 +59,9 @@ async def open_store(config: Config, application_id: int | None = None) -> Async
     """The first application to open the store owns it. The command line has none, and may open any."""
     async with AsyncExitStack() as stack:
         try:
+            opened = open_database(config.database, database_key(config), application_id)
             config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            async with AsyncFileLock(config.data_dir / "opening.lock"):  # one process makes the key and migrates
-                opened = open_database(config.database, database_key(config), application_id)
+            async with AsyncFileLock(config.data_dir / "opening.lock", mode=0o600):  # one process migrates at a time
                 disk = await stack.enter_async_context(opened)
         except OSError as error:
             raise BeamchatError(f"Cannot use the database or its key: {error}") from error

@@ -4,6 +4,8 @@ import logging
 import os
 import re
 import secrets
+from contextlib import suppress
+from tempfile import NamedTemporaryFile
 
 from ...models.errors import BeamchatError
 from ..config import Config
@@ -34,6 +36,8 @@ def database_key(config: Config) -> str:
 
 def _make_key_file(config: Config) -> None:
     config.key_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with open(config.key_file, "x", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        print(secrets.token_hex(32), file=file, flush=True)
-        os.fsync(file.fileno())  # the key must be on disk before anything is encrypted with it
+    with NamedTemporaryFile("w", encoding="utf-8", dir=config.key_file.parent) as draft:  # made with mode 0600
+        print(secrets.token_hex(32), file=draft, flush=True)
+        os.fsync(draft.fileno())  # the key must be on disk before anything is encrypted with it
+        with suppress(FileExistsError):  # another process made one first, and a link never replaces it
+            config.key_file.hardlink_to(draft.name)
