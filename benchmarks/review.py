@@ -92,6 +92,8 @@ def pages() -> list[str]:
         f"guild={BASE_ID + 1}&member={BASE_ID + 40}&rating=bad",
         f"channel={BASE_ID + 205}&rating=good&text=おめでとう",
         f"member={BASE_ID + 1}&reported=on&text=どうしたの&since={day}",
+        f"member={BASE_ID + 2}&channel={BASE_ID + 102}&rating=bad&text=だね",
+        f"guild={BASE_ID + 1}&channel={BASE_ID + 201}",
     ]
     return [
         "",

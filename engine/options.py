@@ -42,7 +42,7 @@ class Options(BaseModel):
     no_repeat: int | None = Field(
         None, ge=0, le=LONGEST_BLOCKED, description="Never repeat this many tokens in a row; 0 allows it"
     )
-    plain: bool = Field(False, description="Bare beam search: no reranking, control tokens or blocking")
+    plain: bool = Field(False, description="Bare beam search: no control token and no blocking")
     model: str | None = Field(None, min_length=1, description="Which model replies")
 
     @field_validator("size", "alpha", "coverage", "min_length", "max_length", "no_repeat", mode="before")

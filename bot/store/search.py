@@ -1,7 +1,7 @@
 """Finding exchanges by any mix of filters, in short queries that never hold up a reply.
 
-Each filter has an index that lists its exchanges in order. Every round reads a batch of ids from each, follows the
-sparsest, and checks those rows against all the filters.
+Each filter has an index that lists its exchanges in order. The sparsest gives batches of ids, the others narrow them,
+and only what is left is read from the table.
 """
 
 import json
@@ -64,22 +64,29 @@ class Finder:
         """The `count` matching exchanges next to id `past`, nearest first."""
         low, high = await self._id_range(filters)
         low, high = (max(low, past + 1), high) if newer else (low, min(high, past - 1))
+        if low > high:
+            return []
         indexes, checks = await self._plan(filters)
         order, conditions = "ASC" if newer else "DESC", " AND ".join(check.text for check in checks)
+        samples = [(await self._ids(index, low, high, order, BATCH), index) for index in indexes]
+        samples += await self._few_readable(filters, low, high)
+        (ids, leader), *others = sorted(samples, key=lambda sample: _density(sample[0]))
         found: list[Exchange] = []
-        while len(found) < count and low <= high:
-            batches = [await self._ids(index, low, high, order) for index in indexes]
-            batches += await self._few_readable(filters, low, high)
-            ids = min(batches, key=lambda ids: (len(ids), 0 if not ids else -ids[-1] if newer else ids[-1]))
+        size = BATCH
+        while True:
+            left = ids
+            for _, index in others:
+                left = left and await self._narrow(left, index)
             rows = await self._database.run(
                 f"SELECT * FROM log WHERE id {_AMONG} AND {conditions} ORDER BY id {order} LIMIT ?",
-                *(id_list(ids), *(value for check in checks for value in check.values), count - len(found)),
+                *(id_list(left), *(value for check in checks for value in check.values), count - len(found)),
             )
             found += map(exchange_of, rows)
-            if len(ids) < BATCH:
-                break
+            if len(found) == count or len(ids) < size:
+                return found
             low, high = (ids[-1] + 1, high) if newer else (low, ids[-1] - 1)
-        return found
+            size = min(2 * size, 8 * BATCH)
+            ids = await self._ids(leader, low, high, order, size)
 
     async def every(self, filters: Filters) -> AsyncIterator[Exchange]:
         """All matching exchanges, oldest first, in constant memory."""
@@ -98,19 +105,24 @@ class Finder:
         return {row["label"]: row["count"] for row in rows}
 
     async def _plan(self, filters: Filters) -> tuple[list[Index], list[Sql]]:
-        """The indexes that could lead, and the conditions on a row. A `+` keeps a condition from leading."""
-        indexes, checks = [], [Sql("(guild_id != ? OR channel_id <= 0)", (NO_GUILD,))]
-        channel = _TOP_CHANNEL if filters.channel and await self._holds_threads(filters.channel) else "channel_id"
-        for column, value in (("guild_id", filters.guild), (channel, filters.channel), ("user_id", filters.member)):
-            if value is not None:
-                indexes.append(Index("id", "exchanges", Sql(f"{column} = ?", (value,))))
-                checks.append(Sql(f"+{column} = ?", (value,)))
-        rated = Index("exchange_id", "ratings", Sql("rating = ?", (RATINGS[filters.rating or "good"],)))
-        for wanted, index in ((filters.rating, rated), (filters.reported, Index("exchange_id", "reported", Sql("1")))):
-            if wanted:
-                indexes.append(index)
-                exists = f"EXISTS (SELECT 1 FROM {index.table} WHERE exchange_id = id AND {index.condition.text})"
-                checks.append(Sql(exists, index.condition.values))
+        """The indexes, and the conditions that only a row can answer. A `+` keeps one of those from using an index."""
+        indexes: list[Index] = []
+        checks = [Sql("(guild_id != ? OR channel_id < 0)", (NO_GUILD,))]
+        equal = {"guild_id": filters.guild, "user_id": filters.member}
+        if filters.channel is not None:
+            is_parent = await self._guild_of("parent_channel_id", filters.channel) is not None
+            column = _TOP_CHANNEL if is_parent else "channel_id"
+            equal[column] = filters.channel
+            # A channel is in one server, so that filter passes all of its exchanges or none.
+            if equal.pop("guild_id") not in (None, await self._guild_of(column, filters.channel)):
+                return [Index("id", "exchanges", Sql("0"))], checks
+        indexes += [
+            Index("id", "exchanges", Sql(f"{c} = ?", (value,))) for c, value in equal.items() if value is not None
+        ]
+        if filters.rating:
+            indexes.append(Index("exchange_id", "ratings", Sql("rating = ?", (RATINGS[filters.rating],))))
+        if filters.reported:
+            indexes.append(Index("exchange_id", "reported", Sql("1")))
         for day, comparison, days_on in ((filters.since, ">=", 0), (filters.until, "<", 1)):
             if day:
                 midnight = datetime.combine(day, time(), UTC).timestamp() + days_on * DAY
@@ -123,8 +135,9 @@ class Finder:
             checks.append(Sql("instr(lower(prompt || char(10) || reply), lower(?))", (filters.text,)))
         return indexes or [Index("id", "exchanges", Sql("1"))], checks
 
-    async def _holds_threads(self, channel_id: int) -> bool:
-        return bool(await self._database.run("SELECT 1 FROM exchanges WHERE parent_channel_id = ? LIMIT 1", channel_id))
+    async def _guild_of(self, column: str, channel_id: int) -> int | None:
+        rows = await self._database.run(f"SELECT guild_id FROM exchanges WHERE {column} = ? LIMIT 1", channel_id)
+        return rows[0]["guild_id"] if rows else None
 
     async def _id_range(self, filters: Filters) -> tuple[int, int]:
         (row,) = await self._database.run(
@@ -134,19 +147,31 @@ class Finder:
         )
         return row["low"], row["high"]
 
-    async def _few_readable(self, filters: Filters, low: int, high: int) -> list[list[int]]:
+    async def _few_readable(self, filters: Filters, low: int, high: int) -> list[tuple[list[int], Index]]:
         """Several channels have no one order, so they can lead only where a batch holds all their exchanges."""
         if filters.readable_channels is None:
             return []
         among = Sql(f"{_TOP_CHANNEL} {_AMONG}", (id_list(filters.readable_channels),))
-        ids = await self._ids(Index("id", "exchanges INDEXED BY exchanges_by_top_channel", among), low, high, None)
-        return [ids] if len(ids) < BATCH else []
+        index = Index("id", "exchanges INDEXED BY exchanges_by_top_channel", among)
+        ids = await self._ids(index, low, high, None, BATCH)
+        return [(ids, index)] if len(ids) < BATCH else []
 
-    async def _ids(self, index: Index, low: int, high: int, order: str | None) -> list[int]:
+    async def _narrow(self, ids: list[int], index: Index) -> list[int]:
+        # An ordinary index is quickest asked id by id. FTS5 would start its query again for each, so it scans.
+        among = f"{index.condition.text} AND {'+' * (index.table == 'search')}{index.id} {_AMONG}"
+        narrowed = index._replace(condition=Sql(among, (*index.condition.values, id_list(ids))))
+        return await self._ids(narrowed, min(ids), max(ids), None, len(ids))
+
+    async def _ids(self, index: Index, low: int, high: int, order: str | None, most: int) -> list[int]:
         (row,) = await self._database.run(
-            f"SELECT json_group_array(id) AS ids FROM (SELECT {index.id} AS id FROM {index.table} "
+            f"SELECT json_group_array(id) AS ids FROM (SELECT DISTINCT {index.id} AS id FROM {index.table} "
             f"WHERE {index.condition.text} AND {index.id} BETWEEN ? AND ? "
             f"{f'ORDER BY {index.id} {order}' if order else ''} LIMIT ?)",
-            *(*index.condition.values, low, high, BATCH),
+            *(*index.condition.values, low, high, most),
         )
         return sorted(json.loads(row["ids"]), reverse=order == "DESC")
+
+
+def _density(batch: list[int]) -> tuple[int, int]:
+    """A short batch is an index's last. Of full ones, the sparsest spans the most ids."""
+    return len(batch), -abs(batch[-1] - batch[0]) if batch else 0
