@@ -53,7 +53,7 @@ def _open(path: Path) -> Runtime:
 
 
 def _compile(folder: ModelFolder, path: Path) -> None:
-    log.info("Compiling the model in %s. This happens once, and takes about 20 seconds.", folder.path)
+    log.info("Compiling the model in %s. This happens once.", folder.path)
     result = subprocess.run(
         [sys.executable, "-P", "-m", f"{models.__name__}.compiler", folder.path, path],
         env=os.environ | {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": "", "PYTHONUTF8": "1"},
