@@ -1,5 +1,6 @@
 """The log of exchanges, with their ratings. Context is read by following parents, and is never copied."""
 
+import asyncio
 import json
 from collections.abc import Collection
 from dataclasses import asdict
@@ -9,7 +10,8 @@ from ...engine import Candidate, Options
 from .database import Database, Row, id_list
 from .records import Exchange, Place
 
-DELETE_BATCH = 20
+DELETE_BATCH = 10
+DELETE_PAUSE = 0.01  # seconds between batches: time for the several queries of a reply
 
 Column = Literal[
     "id", "guild_id", "channel_id", "parent_channel_id", "user_id", "prompt_message_id", "reply_message_id"
@@ -119,6 +121,7 @@ class Log:
             replies += [row["reply_message_id"] for row in rows]
             if len(rows) < DELETE_BATCH:
                 return replies
+            await asyncio.sleep(DELETE_PAUSE)
 
     async def _select(self, clauses: str, *parameters: object) -> list[Exchange]:
         return [exchange_of(row) for row in await self._database.run(f"SELECT * FROM log {clauses}", *parameters)]
