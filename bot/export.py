@@ -16,7 +16,7 @@ FIELDS = (
 # Text that a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_READ_AS_TEXT = re.compile(
     r"[\s\0]*[-=+@＝＋－＠'#]|[\t\r]|\s*(?:true|false)\s*$"
-    r"|(?=.*\d)(?:[\d\s.,:/%()$¥￥€£+\-e年月日時分秒．／：]|[ap]m?|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*+)++$",
+    r"|(?=.*\d)(?:[\d\s.,:/%()$¥￥€£+\-e年月日時分秒．／：％]|令和|平成|昭和|[rhs](?=\d)|[ap]m?|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*+)++$",
     re.IGNORECASE,
 )
 _CONTROLS_THAT_JSON_ALLOWS = re.compile("[\x7f-\x9f\u2028\u2029]")  # they drive a terminal, or split a line

@@ -49,7 +49,8 @@ class Request:
 
     def to_json(self) -> dict[str, Any]:
         options = self.options.model_dump(exclude_defaults=True)
-        return {"context": self.context, "banned": self.banned, "trace": self.trace, **options}
+        extras = {name: value for name in ("banned", "trace") if (value := getattr(self, name))}
+        return {"context": self.context, **extras, **options}
 
 
 def _are_strings(values: object) -> bool:

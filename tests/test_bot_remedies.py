@@ -175,3 +175,8 @@ async def test_leaving_a_server_deletes_both(scene):
     assert await stored(scene, "corrections") == await stored(scene, "bans") == []
     assert "消える".encode() not in plaintext(scene.service.config)
     assert await scene.store.remedies.banned(1) == ["kept"]
+
+
+async def test_prompts_with_no_plain_text_do_not_share_a_correction(scene):
+    await scene.store.remedies.correct(scene.guild.id, "<:cat:1>", "にゃあ")
+    assert await scene.store.remedies.correction(scene.guild.id, "<:dog:2>") is None

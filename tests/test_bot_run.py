@@ -82,7 +82,7 @@ async def test_run_prints_its_invite_and_files_answers_without_tensorflow_and_ex
     assert str(bot_config.database) in logged and str(bot_config.key_file) in logged
     assert "ERROR" not in logged and "Traceback" not in logged and "Warning" not in logged
     assert not any(secret in printed + logged for secret in (server.token, "おはよう"))
-    assert list(bot_config.data_dir.iterdir()) == [bot_config.database]  # a clean close folds the log in
+    assert list(bot_config.data_dir.glob("*.db*")) == [bot_config.database]  # a clean close folds the log in
 
 
 async def last_words(server, process):

@@ -45,7 +45,24 @@ def test_no_cell_is_a_formula_and_text_reads_back(text):
     assert json.loads(row["candidates"]) == [{"text": text, "score": -1.0}]
 
 
-@pytest.mark.parametrize("text", ["007", "1e5", "1/2", "3月4日", "１２３", "12:30 PM", "Mar 4", "TRUE", "#N/A", "50%"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "007",
+        "1e5",
+        "1/2",
+        "3月4日",
+        "１２３",
+        "12:30 PM",
+        "Mar 4",
+        "TRUE",
+        "#N/A",
+        "50%",
+        "50％",
+        "R5.1.1",
+        "令和5年1月1日",
+    ],
+)
 def test_text_that_excel_would_convert_is_marked_as_text(text):
     assert csv_row(text)["prompt"] == f"'{text}"
 

@@ -137,6 +137,18 @@ async def test_a_replay_says_when_the_search_now_differs(fetch, store, bot_confi
     assert "sold is no longer on offer" in (await fetch("exchange/3"))[1]
 
 
+async def test_a_replay_says_when_another_candidate_was_sent(fetch, store, bot_config):
+    await converse(bot_config, "おはよう")
+    await store.log.choose(await store.finder.get(Filters(), 1), 2)
+    assert "Candidate #3 was sent" in (await fetch("exchange/1"))[1]
+
+
+async def test_going_back_from_a_refused_action_leads_to_its_exchange(link):
+    headers = {"Origin": str(URL(link).origin()), "Referer": f"{link}exchange/1/ban"}
+    async with aiohttp.request("POST", f"{link}language/ja", headers=headers, allow_redirects=False) as response:
+        assert response.headers["Location"] == f"{link}exchange/1"
+
+
 @pytest.mark.slow
 async def test_finding_a_reply_and_acting_on_it(page, link, store, bot_config):
     (exchange,) = await converse(bot_config, MARKUP + "猫")

@@ -83,7 +83,7 @@ class Mentions(Feature):
                 async with _typing_if_slow(message.channel):
                     exchange = await conversation.answer(prompt, lambda reply: post_reply(message, literal(reply)))
             except BeamchatError as error:
-                log.error("Could not decode a reply: %s", error)
+                log.error("Could not answer: %s", error)
                 await post_reply(message, say("notice.sorry"))
                 return
             if exchange and exchange.reply_message_id and prompt.withdrawn:

@@ -15,6 +15,8 @@ from ... import migrations
 from ...models.errors import BeamchatError
 from .grams import all_grams
 
+SECONDS_FOR_LOCK = 30  # how long to wait for another process's write
+
 Row = dict[str, Any]
 
 
@@ -25,7 +27,10 @@ class Database:
         self._connection = connection
 
     async def run(self, sql: str, *parameters: object) -> list[Row]:
-        return [dict(row) for row in await self._connection.execute_fetchall(sql, parameters)]
+        try:
+            return [dict(row) for row in await self._connection.execute_fetchall(sql, parameters)]
+        except sqlcipher3.OperationalError as error:  # locked, or a full disk
+            raise BeamchatError(f"The database could not be used: {error}.") from error
 
     async def erase(self, sql: str, *parameters: object) -> list[Row]:
         """Run a statement that returns the rows that it removed, and leave no copy in the write-ahead log."""
@@ -74,7 +79,7 @@ async def open_database(path: Path | None, key: str = "", application_id: int | 
 
 
 def _connect(uri: str) -> Any:
-    return sqlcipher3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+    return sqlcipher3.connect(uri, uri=True, isolation_level=None, check_same_thread=False, timeout=SECONDS_FOR_LOCK)
 
 
 def _unlock(path: Path, key: str, mode: str) -> Any:

@@ -72,5 +72,5 @@ class Remedies:
     async def _key(self, guild_id: int, prompt: str) -> bytes:
         """Prompts that differ only in markup, width, case or a closing full stop or exclamation mark share a key."""
         self._secret = self._secret or (await self._database.run("SELECT secret FROM correction_secret"))[0]["secret"]
-        folded = fold(for_model(prompt))
+        folded = fold(for_model(prompt) or prompt.strip())
         return hmac.digest(self._secret, f"{guild_id} {folded.rstrip('。.!~ ') or folded}".encode(), "sha256")

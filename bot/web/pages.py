@@ -23,6 +23,7 @@ from .drawing import draw
 from .replay import Replayer
 
 PAGE = 25
+ACTIONS = "good|bad|correct|ban|delete"
 OWNER = 0  # the user id of marks made here
 ID = r"\d{1,18}"
 
@@ -41,7 +42,7 @@ class Pages:
             [
                 web.get("/", self.log),
                 web.get(f"/exchange/{{id:{ID}}}", self.exchange),
-                web.post(f"/exchange/{{id:{ID}}}/{{action:good|bad|correct|ban|delete}}", self.act),
+                web.post(f"/exchange/{{id:{ID}}}/{{action:{ACTIONS}}}", self.act),
                 web.get("/reports", self.reports),
                 web.get("/{kind:corrections|bans}", self.remedies),
                 web.post(f"/{{kind:corrections|bans}}/{{guild:\\d{{1,19}}}}/{{id:{ID}}}", self.undo),
@@ -62,6 +63,8 @@ class Pages:
             reply = await self._replayer.replay(exchange)
             if [each.text for each in reply.candidates] != [each.text for each in exchange.candidates]:
                 note = _words(request)("web.differs")
+            elif exchange.chosen:
+                note = _words(request)("web.not_best", rank=exchange.chosen + 1)
         except (Refusal, BeamchatError) as error:
             note = _explain(request, error)
         tally = await self._store.log.tally(exchange)
@@ -144,7 +147,7 @@ class Pages:
         raise Refusal("review.gone")
 
     def _back(self, request: web.Request, anchor: str = "") -> web.Response:
-        came_from = request.headers.get("Referer", "")
+        came_from = re.sub(f"/({ACTIONS})$", "", request.headers.get("Referer", ""))  # a refused action is no page
         return _redirect(
             (came_from if came_from.startswith(f"http://{request.host}{self._root}") else self._root) + anchor
         )
