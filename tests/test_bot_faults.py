@@ -144,7 +144,7 @@ async def test_engine_failure_is_an_apology_in_the_prompts_script(scene, monkeyp
     cases = [(scene, "ｵﾊﾖｳ", JA), (japanese, "hello", EN), (japanese, "123", JA), (scene, "123", EN)]
     for where, prompt, words in cases:
         assert (await where.ask(prompt)).content == words("notice.sorry")
-        assert "Could not decode" in errors.pop()
+        assert "Could not answer" in errors.pop()
     assert (await scene.command("compare", prompt="hello")).content == EN("common.failed")
     assert "not running" in errors.pop()
 
