@@ -8,12 +8,13 @@ import typer
 
 from ...models.errors import BeamchatError
 from ..locales import Refusal
-from . import logs, quality, replying, running, training
+from . import corpus, logs, quality, replying, running, training
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.callback(invoke_without_command=True)(running.default)
 for command in (running.run, running.chat, replying.reply, quality.compare, training.train, logs.reports, logs.web):
     app.command()(command)
+app.command()(corpus.corpus)
 app.command("eval")(quality.evaluate)
 app.add_typer(logs.logs, name="logs")
 

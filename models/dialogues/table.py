@@ -1,0 +1,47 @@
+"""From a table's rows to pairs, for CSV and spreadsheets alike."""
+
+from collections.abc import Iterable
+from itertools import chain, islice
+
+from .columns import Row, find_layout
+from .limits import Unreadable
+from .options import ReadOptions
+from .records import Dialogue, Source
+from .text import excerpt
+
+TOP = 50  # the rows that decide the layout
+_REPLY = (1,)
+
+
+class Unshown(str):
+    """A cell whose text is unknown. It holds the reason, and costs its row only if it is a prompt or a reply."""
+
+
+def read_table(rows: Iterable[Row], source: Source, options: ReadOptions, *, delimited: bool) -> None:
+    rows = (row for row in rows if row.fault or any(row.cells))
+    if not (top := list(islice(rows, TOP))):
+        return
+    if all(row.fault for row in top):
+        raise Unreadable(f"{top[0].fault}.", top[0].line)
+    if any({"guild_id", "reply_message_id"} <= set(row.cells) for row in top):
+        raise Unreadable("it is an export of the bot's log, and Discord's Developer Policy forbids training on that.")
+    header, prompt, reply, width = layout = find_layout(top, options)
+    source.notes.append(str(layout))
+    # A stray separator shifts the cells after it. Under a header, a sheet's far cells are only notes in the margin.
+    may_shift = delimited or not header
+    spare_last = delimited and header and width > max(prompt, reply) + 1
+    for line, cells, fault in chain(top, rows):
+        pair = [cells[index] if index < len(cells) else "" for index in (prompt, reply)]
+        if header and line <= header.line:
+            if line < header.line:
+                source.skip(line, f"above the header: {excerpt(' '.join(cells).strip())!r}")
+        elif fault := fault or next((cell for cell in pair if isinstance(cell, Unshown)), None):
+            source.skip(line, fault)
+        elif header and [cell.lstrip("\ufeff") for cell in pair] == [header.cells[prompt], header.cells[reply]]:
+            source.skip(line, "it repeats the header")
+        elif (may_shift and any(cells[width:])) or (
+            header and spare_last and len(cells) > len(header.cells) and cells[width - 1]
+        ):
+            source.skip(line, "it has more cells than the table" + "; quote text that holds the separator" * delimited)
+        else:
+            source.add(Dialogue(pair, _REPLY, line))
