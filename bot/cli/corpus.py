@@ -13,7 +13,7 @@ import typer
 from ...models.dialogues import Reading, ReadOptions, read_dialogues
 from ...models.dialogues.text import excerpt, printable
 
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Dialogue files, or folders of them.")]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE", help="Dialogue files, or folders of them.")]
 
 
 def _options(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from .headings import fold
 from .json_records import records
 from .options import ReadOptions
 from .records import Dialogue, Source
@@ -82,7 +83,7 @@ def _messages(messages: list[Any]) -> Iterator[_Message]:
         role, content = fields.get("role") or fields.get("from"), fields.get("content", fields.get("value"))
         if not isinstance(role, str):
             raise _Skip(f'message {number} has no "role" or "from"')
-        if (role := role.strip().lower()) in _ASIDES:
+        if (role := fold(role)) in _ASIDES:
             continue
         if role not in _USERS and role not in _BOTS:
             raise _Skip(f"message {number} is from {excerpt(role)!r}, who is neither the user nor the assistant")

@@ -1,5 +1,6 @@
 """ChatterBot's YAML. Built from the parser's events, so `no`, `007` and dates stay text and no alias is expanded."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ from . import limits
 from .limits import Unreadable
 from .options import ReadOptions
 from .records import Dialogue, Source
-from .text import decode
+from .text import decode, lines
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # the C parser is ten times as fast, where PyYAML has it
 _QUOTE = "Put quotes around a turn that holds ': ' or starts with punctuation"
@@ -27,9 +28,11 @@ class _Node:
 def read(data: bytes, source: Source, options: ReadOptions) -> None:
     source.format, text = "ChatterBot YAML", decode(data, options.encoding)
     try:
-        documents = _documents(yaml.parse(text, _LOADER))
+        documents = _documents(text, source)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "nesting depth" in str(error.problem):  # the parser looks ahead, and can meet its own limit before ours
+            raise limits.too_deep(line) from None
         raise Unreadable(f"it is not valid YAML ({error.problem}). Indent with spaces. {_QUOTE}.", line) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(error.character))) + 1
@@ -55,12 +58,15 @@ def _add(dialogue: _Node, source: Source) -> None:
         source.add(Dialogue(turns, range(1, len(turns)), dialogue.line))
 
 
-def _documents(events: Iterator[Any]) -> list[_Node]:
+def _documents(text: str, source: Source) -> list[_Node]:
+    comments = {(row, at.start()) for row, line in enumerate(lines(text)) for at in re.finditer(r"(?<=\S) +#", line)}
+    cut = []  # "We're #1" is "We're" to YAML
     stack = [_Node(0, yaml.StreamStartEvent)]
     anchors: dict[str, _Node] = {}
     aliases = 0
+    events: Iterator[Any] = yaml.parse(text, _LOADER)  # the stubs allow events with no position
     for event in events:
-        line = event.start_mark.line + 1
+        line, end = event.start_mark.line + 1, event.end_mark
         if isinstance(event, yaml.CollectionEndEvent):
             stack.pop()
         elif isinstance(event, yaml.AliasEvent):
@@ -78,4 +84,8 @@ def _documents(events: Iterator[Any]) -> list[_Node]:
                     raise limits.too_deep(line)
             elif event.tag in (None, "tag:yaml.org,2002:str"):  # else "!help me" would lose its first word
                 node.text = event.value
+                if not event.style and len(stack) > 3 and (end.line, end.column) in comments:
+                    cut.append(line)
+    if cut:
+        source.notes.append(f"turns that end where ' #' starts a comment: {len(cut):,}, the first on line {cut[0]}")
     return stack[0].items

@@ -22,6 +22,9 @@ class Row(NamedTuple):
     def filled(self) -> list[int]:
         return [index for index, cell in enumerate(self.cells) if cell]
 
+    def __str__(self) -> str:
+        return ", ".join(f"{index + 1} '{excerpt(self.cells[index])}'" for index in self.filled[:20])
+
 
 class Layout(NamedTuple):
     header: Row | None
@@ -30,7 +33,7 @@ class Layout(NamedTuple):
     width: int  # no row should have text beyond this
 
     def __str__(self) -> str:
-        names = [repr(excerpt(self.header.cells[i])) if self.header else i + 1 for i in (self.prompt, self.reply)]
+        names = [f"'{excerpt(self.header.cells[i])}'" if self.header else i + 1 for i in (self.prompt, self.reply)]
         return f"{'' if self.header else 'no header, '}prompts from column {names[0]} and replies from {names[1]}"
 
 
@@ -42,6 +45,8 @@ def find_layout(top: Sequence[Row], options: ReadOptions) -> Layout:
     header = None if options.header is False else named_header(rows, options)
     if options.header and not header:
         header = rows[0]
+    if not header and options.header is None and len(rows) * 2 < len(top):  # one column, split at its odd comma
+        raise Unreadable("most rows near the top have one cell, not a prompt and a reply. --no-header reads the rest.")
     if header:
         columns = list(range(header.filled[-1] + 1))
         candidates = [[i for i in columns if side(header.cells[i]) == wanted] for wanted in (0, 1)]
@@ -50,32 +55,31 @@ def find_layout(top: Sequence[Row], options: ReadOptions) -> Layout:
         columns = sorted(index for index, count in counts.items() if count * 2 > len(rows)) or rows[0].filled
         candidates = [[index] for index in _plain_pair(rows, columns)] or [[], []]
     shown = header or max(rows, key=lambda row: len(set(row.filled) & set(columns)))
-    listing = ", ".join(f"{index + 1} {excerpt(shown.cells[index])!r}" for index in shown.filled[:20])
 
     choices = (options.prompt_column, options.reply_column)
     for which, choice in enumerate(choices):
         if choice is not None:
             candidates[which] = _chosen(choice, header or max(rows, key=lambda row: len(row.cells)), bool(header))
             if not candidates[which]:
-                raise Unreadable(f"{FLAGS[which]} {choice!r} is none of its columns: {listing}.")
+                raise Unreadable(f"{FLAGS[which]} {choice!r} is none of its columns: {shown}.")
     for which, other in ((0, 1), (1, 0)):
         if choices[which] is None and choices[other] is not None:
             known = [index for index in candidates[which] if index not in candidates[other]] if header else []
             candidates[which] = known or [index for index in columns if index not in candidates[other]]
 
     if not header and options.header is None and (doubt := _maybe_header(rows, top)):
-        cells = ", ".join(f"{index + 1} {excerpt(doubt.cells[index])!r}" for index in doubt.filled[:20])
         advice = f"If it is the header, name two of them with {' and '.join(FLAGS)}. If it is data, add --no-header."
-        raise Unreadable(f"this row may be a header or a title. Its columns are {cells}. {advice}", doubt.line)
+        raise Unreadable(f"this row may be a header or a title. Its columns are {doubt}. {advice}", doubt.line)
     match candidates:
         case [[prompt], [reply]] if prompt != reply:
             return Layout(header, prompt, reply, max(*columns, prompt, reply) + 1)
-    raise Unreadable(f"it is not clear which columns hold the prompts and the replies: {listing}. {_CHOOSE}")
+    raise Unreadable(f"it is not clear which columns hold the prompts and the replies: {shown}. {_CHOOSE}")
 
 
 def named_header(rows: Sequence[Row], options: ReadOptions) -> Row | None:
     """The first row with the names that the person gave, or else with a usual name for each side."""
     given = {fold(name) for name in (options.prompt_column, options.reply_column) if name and not name.isdecimal()}
+    rows = [row for row in rows if len(row.filled) > 1]
     for row in rows:
         if given and given <= set(map(fold, row.cells)):
             return row

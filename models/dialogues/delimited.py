@@ -5,13 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 
 from .columns import Row, named_header
 from .limits import Unreadable
 from .options import ReadOptions
 from .records import Source
-from .table import TOP, read_table
+from .table import read_table, top_of
 from .text import decode, lines
 
 
@@ -49,21 +48,22 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
 def _separator(text: str, source: Source, options: ReadOptions) -> str:
     """The one that shows a header, or else the most even table. `csv.Sniffer` is misled by titles and by prose."""
 
-    def fit(separator: str) -> tuple[bool, int, int]:
+    def fit(separator: str) -> tuple[bool, int, bool, int]:
         rows: list[Row] = []
         with suppress(Unreadable):
-            rows += islice((row for row in _rows(text, separator) if any(row.cells)), TOP)
-        widths = Counter(len(row.cells) for row in rows if len(row.filled) > 1)
+            rows += top_of(_rows(text, separator))
+        whole = (row for row in rows if not any(cell.count('"') % 2 for cell in row.cells))  # else cut within quotes
+        widths = Counter(len(row.cells) for row in whole if len(row.filled) > 1)
         stray_quotes = sum(cell.count('"') for row in rows for cell in row.cells)
         # A tab is hardly ever part of what was said, so it counts wherever it is.
         even = widths.total() if separator == "\t" else max(widths.values(), default=0)
-        has_header = bool(named_header([row for row in rows if len(row.filled) > 1], options))
-        return has_header, even, -stray_quotes
+        return bool(named_header(rows, options)), even, any(len(row.filled) > 1 for row in rows), -stray_quotes
 
     fits = {separator: fit(separator) for separator in "\t,;"}
     best = max(fits, key=fits.__getitem__)
-    if not fits[best][1]:
-        return "\t" if source.path.suffix.lower() == ".tsv" else ","
-    if best == "," and fits[","] == fits[";"]:
+    has_header, _, is_table, _ = fits[best]
+    if source.path.suffix.lower() == ".tsv" and not has_header:
+        return "\t"
+    if is_table and best == "," and fits[","] == fits[";"]:
         raise Unreadable("commas and semicolons both divide it into columns. Choose with --separator.")
     return best

@@ -23,7 +23,7 @@ OTHERS = _words(
     "id no text message context source target src tgt label category speaker role content name col column field "
     "unnamed sentence turn line 番号 列 カテゴリ 分類 話者 名前 内容 本文 テキスト メッセージ セリフ"
 )
-_FILLER = re.compile(r"\(.*?\)|[\d_:.\-\ufeff]|\b(?:the|text)\b|の|内容$|[文例]$")
+_FILLER = re.compile(r"\(.*?\)|[\d_:.\-\ufeff]|\b(?:the|text)\b|の|(?:内容|文|例)\b")
 _JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|_|(?<=[a-zA-Z])(?=[^\x00-\u024f])|(?<=ユーザー)|(?<=ボット)|(?=の)")
 _SPEECH = re.compile(r"[!?。、…~〜♪]|\.$|[ぁ-ゖ요다]ー*$|^(?:hi|hello|hey|yo|good \w+|thanks|bye|ping)\b")
 

@@ -69,7 +69,7 @@ def _read(path: Path, ending: str, options: ReadOptions) -> Source:
         return source
     if not source.skipped:
         raise _error(path, "it holds no dialogues.")
-    _, line, reason = source.skipped[0]
+    _, line, reason = next((row for row in source.skipped if row.line), source.skipped[0])
     raise _error(path, f"{reason}. Nothing else in the file is a dialogue either.", line)
 
 

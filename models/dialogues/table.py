@@ -1,6 +1,6 @@
 """From a table's rows to pairs, for CSV and spreadsheets alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from itertools import chain, islice
 
 from .columns import Row, find_layout
@@ -9,7 +9,6 @@ from .options import ReadOptions
 from .records import Dialogue, Source
 from .text import excerpt
 
-TOP = 50  # the rows that decide the layout
 _REPLY = (1,)
 
 
@@ -17,9 +16,17 @@ class Unshown(str):
     """A cell whose text is unknown. It holds the reason, and costs its row only if it is a prompt or a reply."""
 
 
-def read_table(rows: Iterable[Row], source: Source, options: ReadOptions, *, delimited: bool) -> None:
-    rows = (row for row in rows if row.fault or any(row.cells))
-    if not (top := list(islice(rows, TOP))):
+def top_of(rows: Iterator[Row]) -> Iterator[Row]:
+    """The rows that decide the layout."""
+    return islice(filter(_has_text, rows), 50)
+
+
+def _has_text(row: Row) -> bool:
+    return bool(row.fault or any(row.cells))
+
+
+def read_table(rows: Iterator[Row], source: Source, options: ReadOptions, *, delimited: bool) -> None:
+    if not (top := list(top_of(rows))):
         return
     if all(row.fault for row in top):
         raise Unreadable(f"{top[0].fault}.", top[0].line)
@@ -30,11 +37,11 @@ def read_table(rows: Iterable[Row], source: Source, options: ReadOptions, *, del
     # A stray separator shifts the cells after it. Under a header, a sheet's far cells are only notes in the margin.
     may_shift = delimited or not header
     spare_last = delimited and header and width > max(prompt, reply) + 1
-    for line, cells, fault in chain(top, rows):
+    for line, cells, fault in chain(top, filter(_has_text, rows)):
         pair = [cells[index] if index < len(cells) else "" for index in (prompt, reply)]
         if header and line <= header.line:
             if line < header.line:
-                source.skip(line, f"above the header: {excerpt(' '.join(cells).strip())!r}")
+                source.skip(line, f"above the header: '{excerpt(' '.join(cells).strip())}'")
         elif fault := fault or next((cell for cell in pair if isinstance(cell, Unshown)), None):
             source.skip(line, fault)
         elif header and [cell.lstrip("\ufeff") for cell in pair] == [header.cells[prompt], header.cells[reply]]:

@@ -12,11 +12,11 @@ from openpyxl.utils.escape import unescape
 
 from . import limits
 from .cells import shown
-from .columns import Row
+from .columns import Row, named_header
 from .limits import Unreadable
 from .options import ReadOptions
 from .records import Source
-from .table import Unshown, read_table
+from .table import Unshown, read_table, top_of
 
 
 def read(data: bytes, source: Source, options: ReadOptions) -> None:
@@ -26,7 +26,7 @@ def read(data: bytes, source: Source, options: ReadOptions) -> None:
         limits.check_size(sum(member.file_size for member in ZipFile(io.BytesIO(data)).infolist()), "unzipped, it")
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no text
             book = load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-            sheet = _choose(book.worksheets, options.sheet)
+            sheet = _choose(book.worksheets, source, options)
             source.notes.append(f"sheet {sheet.title!r}")
             read_table(_rows(sheet), source, options, delimited=False)
     except Unreadable:
@@ -35,17 +35,21 @@ def read(data: bytes, source: Source, options: ReadOptions) -> None:
         raise Unreadable(f"it is damaged, locked by a password or not an xlsx workbook ({error}).") from error
 
 
-def _choose(sheets: list[Any], choice: str | None) -> Any:
-    if choice is None:
-        filled = [sheet for sheet in sheets if any(any(row.cells) for row in _rows(sheet))]
-        found = [sheet for sheet in filled if sheet.sheet_state == "visible"] or filled or sheets[:1]
+def _choose(sheets: list[Any], source: Source, options: ReadOptions) -> Any:
+    if (choice := options.sheet) is None:
+        tops = {sheet: top for sheet in sheets if (top := list(top_of(_rows(sheet))))}
+        visible = [sheet for sheet in tops if sheet.sheet_state == "visible"]
+        tables = [sheet for sheet in visible if any(len(row.filled) > 1 for row in tops[sheet])]
+        found = [sheet for sheet in tables if named_header(tops[sheet], options)] or tables or [*tops, *sheets][:1]
+        for sheet in (sheet for sheet in tops if sheet not in found):
+            source.skip(None, f"sheet {sheet.title!r}, which --sheet can choose")
     else:
         found = [sheet for sheet in sheets if sheet.title.casefold() == choice.casefold()]
         found = found or [sheet for number, sheet in enumerate(sheets, 1) if str(number) == choice]
     if len(found) == 1:
         return found[0]
     listing = ", ".join(f"{number} {sheet.title!r}" for number, sheet in enumerate(sheets, 1))
-    problem = "several sheets hold text" if found else f"it has no sheet {choice!r}"
+    problem = "several sheets hold a table" if found else f"it has no sheet {choice!r}"
     raise Unreadable(f"{problem}. Choose with --sheet, by name or number: {listing}.")
 
 

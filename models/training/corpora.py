@@ -1,20 +1,16 @@
-"""Readers for the public corpora and the model-written dialogues that the bundled model learns from."""
+"""What the bundled model takes from the public corpora and from the model-written dialogues."""
 
-import csv
-import json
+import logging
 import math
 import re
-import tarfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field, TypeAdapter
-
+from ..dialogues import Dialogue, ReadOptions, read_dialogues
+from ..dialogues import Exchange as Exchange
 from ..errors import BeamchatError
 from ..tokenizer import normalize
 
@@ -23,12 +19,15 @@ COVID = re.compile("コロナ|ワクチン|自粛|緊急事態|感染|陽性|濃
 LONGEST_VALIDATION_REPLY = 60
 QUESTIONS_PER_ANSWER = 40  # the chit-chat set has hundreds, which would make its few answers the commonest replies
 
-_TURNS = TypeAdapter[list[str]](Annotated[list[str], Field(min_length=1)])
+# The bundled weights learned these questions with the markup that follows them. Kept, so the recipe repeats exactly.
+_RUN_INTO_FILTERS = {
+    "一番いいチーズって何かな",
+    "人間はどうして地球にいるの？",
+    "テクノロジーの会社についてのあなたの見解は？",
+    "失礼",
+}
 
-
-class Exchange(NamedTuple):
-    context: Sequence[str]  # oldest first
-    reply: str
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -44,21 +43,21 @@ def bits_per_character(nats: float, exchanges: Sequence[Exchange]) -> float:
 
 def read_corpora(folder: Path) -> Corpus:
     """Every public corpus in `folder`. Validation comes from RealPersonaChat alone."""
-    readers: dict[str, Callable[[Path, Corpus], None]] = {
+    uses: dict[str, Callable[[list[Dialogue], Corpus], None]] = {
         "real-persona-chat.tar.xz": _add_persona_chat,
         "multi-relational-multi-party-chat-corpus.tar.xz": _add_multi_party_chat,
         "microsoft-chitchat/*.qna": _add_chitchat,
         "japanese-corpus/**/*.csv": _add_pairs,
     }
     corpus = Corpus()
-    for pattern, add in readers.items():
+    for pattern, add in uses.items():
         for path in sorted(folder.glob(pattern)):
-            try:
-                add(path, corpus)
-            except (ValueError, KeyError, EOFError, csv.Error, tarfile.TarError) as error:
-                raise BeamchatError(f"Cannot read {path}: {error!r}") from error
+            reading = read_dialogues([path], ReadOptions(header=False, separator=","))
+            if skipped := reading.skipped:
+                log.warning("Skipped %d, starting with %s.", len(skipped), skipped[0])
+            add(reading.dialogues, corpus)
     if not corpus.training:
-        raise BeamchatError(f"Found no dialogues in {folder}. Looked for {', '.join(readers)}.")
+        raise BeamchatError(f"Found no dialogues in {folder}. Looked for {', '.join(uses)}.")
     return corpus
 
 
@@ -66,25 +65,19 @@ def read_voice(folder: Path) -> Corpus:
     """The bot's turns in JSON Lines dialogues. One dialogue in 50, chosen by its opening, is held out."""
     corpus = Corpus()
     for path in sorted(folder.glob("*.jsonl")):
-        for turns in _dialogues(path):
-            held_out = zlib.crc32(turns[0].encode()) % 50 == 0
-            (corpus.validation if held_out else corpus.training).extend(_exchanges(turns)[::2])
+        reading = read_dialogues([path])
+        if reading.skipped:
+            raise BeamchatError(f"Cannot read {reading.skipped[0]}.")
+        for dialogue in map(_normalized, reading.dialogues):
+            held_out = zlib.crc32(dialogue.turns[0].encode()) % 50 == 0
+            (corpus.validation if held_out else corpus.training).extend(dialogue.exchanges())
     if not corpus.training:
         raise BeamchatError(f"Found no dialogues in {folder / '*.jsonl'}.")
     return corpus
 
 
-def _dialogues(path: Path) -> Iterator[list[str]]:
-    for number, line in enumerate(path.read_bytes().splitlines(), 1):
-        if line.strip():
-            try:
-                yield [normalize(turn) for turn in _TURNS.validate_json(line.decode("utf-8-sig"))]
-            except ValueError as error:
-                raise BeamchatError(f"{path}, line {number}: expected a UTF-8 JSON array of turns.") from error
-
-
-def _exchanges(turns: Sequence[str]) -> list[Exchange]:
-    return [Exchange(turns[:index], turns[index]) for index in range(1, len(turns))]
+def _normalized(dialogue: Dialogue) -> Dialogue:
+    return dialogue._replace(turns=[normalize(turn) for turn in dialogue.turns])
 
 
 def _worth_learning(exchange: Exchange, nicknames: Sequence[str] = ()) -> bool:
@@ -93,46 +86,37 @@ def _worth_learning(exchange: Exchange, nicknames: Sequence[str] = ()) -> bool:
     return not (raises_covid or NAME_MASK.search(reply) or any(name in reply for name in nicknames))
 
 
-def _archived_dialogues(path: Path) -> Iterator[dict[str, Any]]:
-    with tarfile.open(path) as archive:
-        for member in archive:
-            if "/dialogues/" in member.name and member.name.endswith(".json") and (file := archive.extractfile(member)):
-                yield json.load(file)
+def _without_mentions(chat: Dialogue) -> Dialogue:
+    mention = re.compile("|".join(f"[@＠]{re.escape(name)}(?:さん)?" for name in chat.speakers))
+    turns = [rest for turn in chat.turns if (rest := normalize(mention.sub("", turn)))]
+    return chat._replace(turns=turns, replies=range(1, len(turns)))
 
 
-def _turns(dialogue: dict[str, Any]) -> list[str]:
-    """One turn for each run of messages by one speaker, without @mentions."""
-    mention = re.compile("|".join(f"[@＠]{re.escape(name)}(?:さん)?" for name in dialogue["interlocutors"]))
-    runs = groupby(dialogue["utterances"], itemgetter("interlocutor_id"))
-    turns = (normalize(mention.sub("", " ".join(said["text"] for said in run))) for _, run in runs)
-    return [turn for turn in turns if turn]
-
-
-def _add_persona_chat(path: Path, corpus: Corpus) -> None:
-    for dialogue in _archived_dialogues(path):
-        exchanges = _exchanges(_turns(dialogue))
-        if dialogue["dialogue_id"] % 50 == 0:
+def _add_persona_chat(chats: list[Dialogue], corpus: Corpus) -> None:
+    for chat in map(_without_mentions, chats):
+        if isinstance(chat.id, int) and chat.id % 50 == 0:
             corpus.validation += [
                 exchange
-                for exchange in exchanges
+                for exchange in chat.exchanges()
                 if len(exchange.reply) <= LONGEST_VALIDATION_REPLY and not NAME_MASK.search(exchange.reply)
             ]
-        elif dialogue["dialogue_id"] % 50 != 7:  # kept unseen, as a test set
-            corpus.training += filter(_worth_learning, exchanges)
+        else:
+            corpus.training += filter(_worth_learning, chat.exchanges())
 
 
-def _add_multi_party_chat(path: Path, corpus: Corpus) -> None:
-    for dialogue in _archived_dialogues(path):
-        corpus.training += [e for e in _exchanges(_turns(dialogue)) if _worth_learning(e, dialogue["interlocutors"])]
+def _add_multi_party_chat(chats: list[Dialogue], corpus: Corpus) -> None:
+    for chat in map(_without_mentions, chats):
+        corpus.training += [exchange for exchange in chat.exchanges() if _worth_learning(exchange, chat.speakers)]
 
 
-def _add_chitchat(path: Path, corpus: Corpus) -> None:
-    for questions, answer in re.findall(r"^# \?(.*?)```markdown(.*?)```", path.read_text("utf-8-sig"), re.M | re.S):
-        for question in questions.split("\n- ")[:QUESTIONS_PER_ANSWER]:
-            corpus.training.append(Exchange([normalize(question)], normalize(answer)))
+def _add_chitchat(pairs: list[Dialogue], corpus: Corpus) -> None:
+    for _, with_one_answer in groupby(pairs, lambda pair: pair.id):
+        *others, last = with_one_answer
+        question, answer = last.turns
+        strays = [f"{question} **Filters:**", "editorial = chitchat"] if question in _RUN_INTO_FILTERS else [question]
+        _add_pairs([*others, *(last._replace(turns=[text, answer]) for text in strays)][:QUESTIONS_PER_ANSWER], corpus)
 
 
-def _add_pairs(path: Path, corpus: Corpus) -> None:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        for row in csv.reader(file):
-            corpus.training += _exchanges([normalize(cell) for cell in row if cell.strip()])
+def _add_pairs(pairs: list[Dialogue], corpus: Corpus) -> None:
+    for pair in pairs:
+        corpus.training += _normalized(pair).exchanges()
