@@ -168,6 +168,7 @@ def test_the_test_dialogues_of_persona_chat_are_never_read():
         ("a.jsonl", '{"a":' * 51 + "1" + "}" * 51, "50 levels"),
         ("a.yml", "[" * 100_000, "50 levels"),
         ("a.yml", "a: &a [b]\nc: [" + "*a, " * 101 + "]", "100 YAML aliases"),
+        ("a.yml", f"conversations:\n- &a [b, {'c' * 20_000}]\n" + "- *a\n" * 99, "its text is over the limit"),
         ("a.yml", "conversations: &a [*a]", "as text"),
         ("a.yml", "conversations:\n\t- a", "line 2: it is not valid YAML"),
         ("a.yml", "あ:\n- \x1b", "line 2: .*U.001B"),

@@ -64,6 +64,7 @@ def edited(data, old, new):
         "user_message,bot_message\n",
         "My bot\n\n",
         "My bot, version 2\nExported,2024-01-02\n,\nprompt,reply\n",
+        "question,answer\n質問,回答\n",
         "sep=,\nq,a,\n",
     ],
 )
@@ -107,6 +108,8 @@ def test_any_table_without_a_header_reads_back_or_is_refused(pairs, separator):
         ("1,Well?,Yes.,0\n2,No?,No.,1\n", [["Well?", "Yes."], ["No?", "No."]]),
         (",Well?,Yes.\n", [["Well?", "Yes."]]),
         ('"Hi" she said\tSo, what?\n', [['"Hi" she said', "So, what?"]]),
+        ("Q1,A1\nQ2,A2\n", [["Q1", "A1"], ["Q2", "A2"]]),
+        ("Well?,Yes.\n" * 5 + "user,bot\n", [["Well?", "Yes."]] * 5 + [["user", "bot"]]),
         ("Question?,Answer!\n", [["Question?", "Answer!"]]),
     ],
 )
@@ -119,6 +122,9 @@ def test_without_a_header_the_first_row_is_data(content, expected):
     [
         ("Alice,Bob\n" + BODY, "line 1: .*1 'Alice', 2 'Bob'.*--prompt-column.*--no-header"),
         ("お客様,店員\n" + BODY, "may be a header"),
+        ("What the user says,What the bot replies\n" + BODY, "may be a header"),
+        ("What they say to us,What we say back\n" + "Well?,Yes.\n" * 3, "may be a header"),
+        pytest.param("b," * 1001, "1,000 columns", id="wide"),
         ("speaker,text\nuser,Hi!\nbot,Hello!\n", "may be a header"),
         ("answer,what they said to us first\n" + BODY, "may be a header"),
         ("All of my own chats, as of May 2024\n\n" + BODY, "or a title"),

@@ -1,10 +1,11 @@
 """Finding a table's header and its two columns, or asking where that would be a guess."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
-from .headings import fold, is_label, is_name, is_speech, side
+from .headings import fold, is_label, is_name, is_speech, mention_both_sides, side
 from .limits import Unreadable
 from .options import ReadOptions
 from .text import excerpt
@@ -83,7 +84,18 @@ def named_header(rows: Sequence[Row], options: ReadOptions) -> Row | None:
     for row in rows:
         if given and given <= set(map(fold, row.cells)):
             return row
-    return next((row for row in rows if {0, 1} <= set(map(side, row.cells))), None)
+    before_talk = takewhile(lambda row: sum(is_speech(cell) and not is_name(cell) for cell in row.cells) < 2, rows)
+    found = [row for row in before_talk if _names_both_sides(row.cells)]
+    return next((row for row in found if is_plain_header(row) or len(found) == 1), None)
+
+
+def is_plain_header(row: Row) -> bool:
+    """Not `Q1,A1`, which is data where `Q2,A2` follows."""
+    return _names_both_sides(cell for cell in row.cells if not any(map(str.isdigit, cell)))
+
+
+def _names_both_sides(cells: Iterable[str]) -> bool:
+    return {0, 1} <= set(map(side, cells))
 
 
 def _chosen(choice: str, row: Row, is_header: bool) -> list[int]:
@@ -96,18 +108,25 @@ def _plain_pair(rows: Sequence[Row], columns: list[int]) -> list[int]:
     """Without a header: two columns of text side by side, where any others are numbers, such as ids and labels."""
     if len(columns) == 2 and len(rows) < 3:  # too few to call a column numeric
         return columns
-    text = [i for i in columns if not all(row.cells[i].isdecimal() for row in rows if i in row.filled)]
+    text = [i for i in columns if not all(cell.isdecimal() for row in rows for cell in row.cells[i : i + 1] if cell)]
     return text if len(text) == 2 and columns.index(text[1]) - columns.index(text[0]) == 1 else []
 
 
 def _maybe_header(rows: Sequence[Row], top: Sequence[Row]) -> Row | None:
     """A row that has a column's usual name, or a first row that is unlike the rest."""
     texts = [[cell for cell in row.cells if cell] for row in rows]
+    if len(rows) > 1 and all(map(_names_both_sides, texts[:2])):  # numbered examples, such as Q1,A1
+        return None
     labels = [all(map(is_label, cells)) for cells in texts]
     for row, cells, label in zip(rows[:5], texts, labels, strict=False):
-        if (label and any(map(is_name, cells))) or (row is rows[0] and side(cells[0]) is not None):
+        if label and any(map(is_name, cells)):
             return row
-    bare = labels[0] and sum(labels) * 2 <= len(labels)
-    after = [row.line for row in top if row.line > rows[0].line][:2]
-    apart = len(after) == 2 and after[0] > rows[0].line + 1 and after[1] == after[0] + 1
-    return rows[0] if bare or (apart and not any(is_speech(cell) or "\n" in cell for cell in texts[0])) else None
+    first, spoken = texts[0], [any(is_speech(cell) or "\n" in cell for cell in cells) for cells in texts]
+    after = [row.line - rows[0].line for row in top if row.line > rows[0].line][:2]
+    signs = (
+        side(first[0]) is not None or mention_both_sides(first),
+        labels[0] and sum(labels) * 2 <= len(labels),  # bare words above longer text
+        not spoken[0] and len(rows) > 3 and all(spoken[1:]) and not any(map(str.isdecimal, first)),
+        not spoken[0] and len(after) == 2 and 1 < after[0] == after[1] - 1,  # set apart by an empty row
+    )
+    return rows[0] if any(signs) else None

@@ -50,7 +50,7 @@ def _separator(text: str, source: Source, options: ReadOptions) -> str:
 
     def fit(separator: str) -> tuple[bool, int, bool, int]:
         rows: list[Row] = []
-        with suppress(Unreadable):
+        with suppress(Unreadable):  # raised again when the table is read, if this separator wins
             rows += top_of(_rows(text, separator))
         whole = (row for row in rows if not any(cell.count('"') % 2 for cell in row.cells))  # else cut within quotes
         widths = Counter(len(row.cells) for row in whole if len(row.filled) > 1)
@@ -64,6 +64,8 @@ def _separator(text: str, source: Source, options: ReadOptions) -> str:
     has_header, _, is_table, _ = fits[best]
     if source.path.suffix.lower() == ".tsv" and not has_header:
         return "\t"
-    if is_table and best == "," and fits[","] == fits[";"]:
+    if not is_table:
+        return ","
+    if best == "," and fits[","] == fits[";"]:
         raise Unreadable("commas and semicolons both divide it into columns. Choose with --separator.")
     return best

@@ -11,12 +11,12 @@ def _words(text: str) -> frozenset[str]:
 PROMPTS = _words(
     "q question questions prompt prompts input inputs instruction query request user human utterance pattern trigger "
     "frage pregunta pergunta domanda vraag вопрос 问题 提问 問題 질문 질의 "
-    "質問 問 問い 問いかけ 問い合わせ 問合せ 入力 発話 発言 ユーザー ユーザ プロンプト"
+    "質問 問 問い 問いかけ 問い合わせ 問合せ 入力 発話 発言 ユーザー ユーザ プロンプト しつもん"
 )
 REPLIES = _words(
     "a answer answers reply replies response responses output outputs completion assistant bot chatbot gpt ai "
     "antwort réponse reponse respuesta resposta risposta antwoord ответ 答案 回复 回覆 답변 대답 응답 답 "
-    "回答 答 答え 解答 返答 返事 返信 応答 出力 ボット アシスタント"
+    "回答 答 答え 解答 返答 返事 返信 応答 出力 ボット アシスタント こたえ へんじ"
 )
 # These name a column without saying which side it is.
 OTHERS = _words(
@@ -34,10 +34,20 @@ def fold(cell: str) -> str:
 
 def side(cell: str) -> int | None:
     """0 for a name of the prompts, 1 for one of the replies. Each word must agree: `user_input`, but not `user_id`."""
-    words = set(_FILLER.sub(" ", fold(_JOINT.sub(" ", cell[:80]))).split())
+    words = _name_words(cell)
     if words == {"user", "message"} or words == {"bot", "message"}:
         words.remove("message")
     return next((index for index, names in enumerate((PROMPTS, REPLIES)) if words and words <= names), None)
+
+
+def mention_both_sides(cells: list[str]) -> bool:
+    """As in `What the user says` beside `What the bot replies`."""
+    words = [_name_words(cell) - {"a"} for cell in cells if not re.search(r"[!?。]|\.$", fold(cell))]
+    return len(words) > 1 and all(any(names & some for some in words) for names in (PROMPTS, REPLIES))
+
+
+def _name_words(cell: str) -> set[str]:
+    return set(_FILLER.sub(" ", fold(_JOINT.sub(" ", cell[:80]))).split())
 
 
 def is_name(cell: str) -> bool:

@@ -1,8 +1,9 @@
 """How much a file may ask of the readers. docs/formats.md states each figure."""
 
-BYTES = 512 * 2**20  # of a file, and of what it unpacks to
+BYTES = 512 * 2**20  # of a file, of what it unpacks to, and of its turns' characters
 DEPTH = 50  # of JSON and YAML
 ALIASES = 100  # in a YAML file
+COLUMNS = 1000  # with text, in the rows that decide a table's layout
 ROWS = 2**20  # of a sheet, as in Excel
 CELLS = 20_000_000  # of a sheet, with the empty ones that come before a filled or styled one
 TURNS = 1000  # of a dialogue, since each exchange copies the turns before it

@@ -48,10 +48,13 @@ class Source:
     notes: list[str] = field(default_factory=list)  # what the reader chose, such as the columns
     dialogues: list[Dialogue] = field(default_factory=list, repr=False)
     skipped: list[Skipped] = field(default_factory=list, repr=False)
+    characters: int = 0
 
     def add(self, dialogue: Dialogue) -> None:
         """Keep a dialogue, or say why not. One with a gap goes whole, since closing the gap would swap the speakers."""
         turns = dialogue.turns
+        self.characters += sum(map(len, turns))  # aliases and shared strings let a small file repeat a long text
+        limits.check_size(self.characters, "its text")
         turns[:] = map(str.strip, turns)
         if len(turns) > limits.TURNS:
             reason = f"it is over the limit of {limits.TURNS:,} turns"

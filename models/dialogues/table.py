@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from .columns import Row, find_layout
+from . import limits
+from .columns import Row, find_layout, is_plain_header
 from .limits import Unreadable
 from .options import ReadOptions
 from .records import Dialogue, Source
@@ -18,7 +19,10 @@ class Unshown(str):
 
 def top_of(rows: Iterator[Row]) -> Iterator[Row]:
     """The rows that decide the layout."""
-    return islice(filter(_has_text, rows), 50)
+    for row in islice(filter(_has_text, rows), 50):
+        if len(row.filled) > limits.COLUMNS:
+            raise Unreadable(f"it is over the limit of {limits.COLUMNS:,} columns.", row.line)
+        yield row
 
 
 def _has_text(row: Row) -> bool:
@@ -37,6 +41,8 @@ def read_table(rows: Iterator[Row], source: Source, options: ReadOptions, *, del
     # A stray separator shifts the cells after it. Under a header, a sheet's far cells are only notes in the margin.
     may_shift = delimited or not header
     spare_last = delimited and header and width > max(prompt, reply) + 1
+    names = header and [header.cells[prompt], header.cells[reply]]
+    headers = {row.line for row in top[:5] if is_plain_header(row)}  # such as the same names in a second language
     for line, cells, fault in chain(top, filter(_has_text, rows)):
         pair = [cells[index] if index < len(cells) else "" for index in (prompt, reply)]
         if header and line <= header.line:
@@ -44,7 +50,7 @@ def read_table(rows: Iterator[Row], source: Source, options: ReadOptions, *, del
                 source.skip(line, f"above the header: '{excerpt(' '.join(cells).strip())}'")
         elif fault := fault or next((cell for cell in pair if isinstance(cell, Unshown)), None):
             source.skip(line, fault)
-        elif header and [cell.lstrip("\ufeff") for cell in pair] == [header.cells[prompt], header.cells[reply]]:
+        elif header and (line in headers or [cell.lstrip("\ufeff") for cell in pair] == names):
             source.skip(line, "it repeats the header")
         elif (may_shift and any(cells[width:])) or (
             header and spare_last and len(cells) > len(header.cells) and cells[width - 1]
