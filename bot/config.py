@@ -9,7 +9,6 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..engine.settings import EngineSettings, UserPath
 from ..models.errors import BeamchatError
-from ..models.folder import canonical_name
 
 ENV_FILE = Path(".env")
 CORRECTION = "correction"  # logged in place of a model's name
@@ -38,6 +37,8 @@ class Config(BaseSettings, EngineSettings):
     direct_messages: bool = False
     message_content: bool = False
     rate_limit: PositiveInt = 20
+    ray_address: str | None = None
+    metrics_port: int | None = Field(None, ge=1, le=65535)
 
     @classmethod
     def load(cls) -> Self:
@@ -55,13 +56,14 @@ class Config(BaseSettings, EngineSettings):
 
     @property
     def engine(self) -> dict[str, Any]:
-        return self.model_dump(include=set(EngineSettings.model_fields))
+        return self.model_dump(include=set(EngineSettings.model_fields), exclude_unset=True)
 
     @property
     def offered_models(self) -> dict[str, str]:
         """What `/beam model:` accepts, and the model that each label means."""
         offered: dict[str, str] = {}
-        for name in filter(None, map(str.strip, [*self.models.split(","), self.model, canonical_name(self.model)])):
+        listed = [*filter(None, map(str.strip, [*self.models.split(","), self.model]))]
+        for name in (*listed, *(half for each in listed for half in self.halves(each))):
             label = model_label(name)
             if offered.setdefault(label, name) != name or (label != name and label in RESERVED_LABELS):
                 raise BeamchatError(f"The model {name} would show as {label!r}, which is taken. Rename its folder.")
@@ -70,4 +72,4 @@ class Config(BaseSettings, EngineSettings):
 
 def model_label(name: str) -> str:
     """A model's name in Discord, where the owner's paths have no business."""
-    return Path(name).name or name
+    return name if name.startswith("hf:") else Path(name).name or name

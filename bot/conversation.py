@@ -1,24 +1,32 @@
 """One exchange, from text in to logged reply. It knows nothing of Discord's types, so the terminal uses it too."""
 
 import asyncio
+import logging
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 from weakref import WeakValueDictionary
 
-from ..engine import Candidate, Options, Pool, Reply
+from ..engine import BeamchatError, Busy, Candidate, Options, Pool, Reply
 from ..engine.bans import Bans
-from ..models.folder import ModelFolder
+from ..models.catalog import outline
 from .config import CORRECTION, Config, model_label
 from .store import Exchange, Log, Place, Store, open_store
 from .store.log import Column
 from .text import for_model, without_links
 from .tuning import Tuning
 
+logger = logging.getLogger(__name__)
+
 CONVERSATION_SECONDS = 30 * 60
 CONTEXT_EXCHANGES = 4
 RECENT_REPLIES = 8
+BACKLOG = 500  # prompts that wait for one model and worker
+MOST_UNANSWERED, MOST_IN_ONE_SERVER = 5000, 500  # these count the replies that wait for Discord too
 
 Post = Callable[[str], Awaitable[int | None]]  # shows a reply, and returns its message's id if it has one
 
@@ -33,6 +41,11 @@ class Prompt:
     created_at: float = field(default_factory=time.time)
     withdrawn: bool = False  # deleted while we were answering
 
+    @cached_property
+    def said(self) -> str:
+        """The text as a model reads it."""
+        return for_model(self.text)
+
     def id_in(self, column: Column) -> int | None:
         return {**vars(self.place), "user_id": self.user_id, "prompt_message_id": self.message_id}.get(column)
 
@@ -42,6 +55,8 @@ class Conversation:
         self.config, self.store, self.pool = config, store, pool
         self.tuning = Tuning(config, store.preferences)
         self._in_flight: set[Prompt] = set()
+        self._unanswered: Counter[int] = Counter()  # by server
+        self.unstored = 0  # exchanges that the log could not take
         self._locks: WeakValueDictionary[tuple[int, ...], asyncio.Lock] = WeakValueDictionary()
 
     @contextmanager
@@ -53,15 +68,26 @@ class Conversation:
         finally:
             self._in_flight.discard(prompt)
 
-    async def answer(self, prompt: Prompt, post: Post) -> Exchange | None:
-        """Decode, post and log a reply. If the prompt is withdrawn meanwhile, nothing of it is kept."""
-        async with self._lock(prompt.place.channel_id, prompt.user_id):  # each of a person's turns sees the last
-            return await self._answer(prompt, post)
+    async def answer(self, prompt: Prompt, post: Post, on_wait: Callable[[], None] = lambda: None) -> Exchange | None:
+        """Decode, post and log a reply. If the prompt is withdrawn meanwhile, nothing of it is kept.
 
-    async def compare(self, place: Place, text: str) -> tuple[Reply, Reply]:
+        `on_wait` is called if the model has to be fetched or compiled first.
+        """
+        with self._admitted(prompt.place.guild_id), ExitStack() as turn:
+            lock = self._lock(prompt.place.channel_id, prompt.user_id)  # each of a person's turns sees the last
+            await lock.acquire()
+            turn.callback(lock.release)
+
+            def stand_aside() -> None:
+                turn.close()  # their next prompt may be for a model that is ready
+                on_wait()
+
+            return await self._answer(prompt, post, stand_aside)
+
+    async def compare(self, prompt: Prompt) -> tuple[Reply, Reply]:
         """The greedy reply and the beam reply under a place's options, one after the other for fair times."""
-        context = [for_model(text)]
-        return await self._decode(place, context, size=1), await self._decode(place, context)
+        banned = await self.store.remedies.banned(prompt.place.guild_id)
+        return await self._decode(prompt, [], banned, size=1), await self._decode(prompt, [], banned)
 
     async def find(self, place: Place, reply_message_id: int) -> tuple[Log, Exchange] | None:
         """The exchange behind one of our messages in `place`, and the log that holds it."""
@@ -87,13 +113,26 @@ class Conversation:
             prompt.withdrawn |= prompt.id_in(column) in ids
         return [reply for log in self.store.logs for reply in await log.forget(column, ids)]
 
-    async def _answer(self, prompt: Prompt, post: Post) -> Exchange | None:
+    @contextmanager
+    def _admitted(self, guild_id: int) -> Iterator[None]:
+        if self._unanswered[guild_id] >= MOST_IN_ONE_SERVER or self._unanswered.total() >= MOST_UNANSWERED:
+            raise Busy
+        self._unanswered[guild_id] += 1
+        try:
+            yield
+        finally:
+            self._unanswered[guild_id] -= 1
+            if not self._unanswered[guild_id]:
+                del self._unanswered[guild_id]
+
+    async def _answer(self, prompt: Prompt, post: Post, on_wait: Callable[[], None]) -> Exchange | None:
         place, since = prompt.place, prompt.created_at - CONVERSATION_SECONDS
         own_log = self.store.unlogged if await self.store.preferences.opted_out(prompt.user_id) else self.store.log
         replied_to = await self.find(place, prompt.replied_to) if prompt.replied_to else None
         parent_log, parent = replied_to or (own_log, await own_log.latest(place, prompt.user_id, since))
-        context = [*await context_of(parent_log, parent.id if parent else None), for_model(prompt.text)]
-        reply = await self._corrected(prompt) or await self._decode(place, context)
+        earlier = await context_of(parent_log, parent.id if parent else None)
+        banned = await self.store.remedies.banned(place.guild_id)
+        reply = await self._corrected(prompt, banned) or await self._decode(prompt, earlier, banned, on_wait=on_wait)
 
         async with self._lock(place.channel_id):
             said = [text for log in self.store.logs for text in await log.recent_replies(place, since, RECENT_REPLIES)]
@@ -114,20 +153,28 @@ class Conversation:
                 parent_id=parent.id if parent and parent_log is own_log else None,
             )
             if not prompt.withdrawn:
-                await own_log.add(exchange)
+                await self._keep(own_log, exchange)
             return exchange
 
-    async def _corrected(self, prompt: Prompt) -> Reply | None:
+    async def _keep(self, log: Log, exchange: Exchange) -> None:
+        """The reply is out, so a full disk or a locked database is the owner's problem and not the member's."""
+        try:
+            await log.add(exchange)
+        except BeamchatError as error:
+            self.unstored += 1
+            place, message = exchange.place.channel_id, exchange.prompt_message_id
+            logger.error("The exchange of message %s in channel %d was not stored. %s", message, place, error)
+
+    async def _corrected(self, prompt: Prompt, banned: list[str]) -> Reply | None:
         """An admin's correction, unless a later ban rules it out."""
-        remedies, guild_id = self.store.remedies, prompt.place.guild_id
-        text = await remedies.correction(guild_id, prompt.text)
-        if text and not Bans(await remedies.banned(guild_id)).found_in(text):
+        text = await self.store.remedies.correction(prompt.place.guild_id, prompt.text)
+        if text and not Bans(banned).found_in(text):
             return Reply((Candidate(text, 0.0),), 0.0, Options(size=1, model=CORRECTION))
         return None
 
-    async def _decode(self, place: Place, context: list[str], **overrides: object) -> Reply:
-        options, banned = await self.tuning.options(place), await self.store.remedies.banned(place.guild_id)
-        return postable(await self.pool.reply(context, **options | overrides, banned=banned), banned)
+    async def _decode(self, prompt: Prompt, earlier: list[str], banned: list[str], **overrides: Any) -> Reply:
+        options, sender = await self.tuning.options(prompt.place) | overrides, (prompt.place.guild_id, prompt.user_id)
+        return postable(await self.pool.reply([*earlier, prompt.said], **options, banned=banned, sender=sender), banned)
 
     def _lock(self, *key: int) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
@@ -149,7 +196,8 @@ def postable(reply: Reply, banned: Collection[str] = ()) -> Reply:
 
 @asynccontextmanager
 async def open_conversation(config: Config, application_id: int | None = None) -> AsyncIterator[Conversation]:
-    for name in config.offered_models.values():
-        ModelFolder.named(name)  # a mistake in the list should stop the start, not a member's mention
-    async with open_store(config, application_id) as store, Pool(workers=config.workers, **config.engine) as pool:
+    for name in {*config.offered_models.values()} - {"auto"}:
+        outline(name)  # a mistake in the list should stop the start, not a member's mention
+    pool = Pool(workers=config.workers, backlog=BACKLOG, cluster=config.ray_address, **config.engine)
+    async with open_store(config, application_id) as store, pool:
         yield Conversation(config, store, pool)

@@ -31,7 +31,7 @@ def readable(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def exported(exchange: Exchange) -> dict[str, Any]:
-    options = dict(exchange.options)
+    options = {name: value for name, value in exchange.options if name != "persona"}  # the log never holds it
     fields = vars(exchange) | vars(exchange.place) | {"reply": exchange.reply, "model": options.pop("model")}
     fields |= {"options": options, "candidates": [vars(candidate) for candidate in exchange.candidates]}
     return readable({name: fields[name] for name in FIELDS})

@@ -8,7 +8,7 @@ from typing import Any, Literal, ParamSpec
 
 import discord
 
-from ..engine import BeamchatError
+from ..engine import BeamchatError, Busy
 from .conversation import Conversation
 from .locales import Refusal, Words
 from .service import Beamchat
@@ -109,6 +109,8 @@ def handler(callback: Callable[P, Awaitable[None]]) -> Callable[P, Any]:
 def _explain(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
         return error
+    if isinstance(error, Busy):
+        return Refusal("notice.busy")
     log.error("An interaction failed: %s", error, exc_info=not isinstance(error, BeamchatError | discord.HTTPException))
     if isinstance(error, discord.HTTPException):
         return Refusal("common.discord_refused", code=error.code)

@@ -1,4 +1,4 @@
-"""The cog that owns what all features share: the store, the workers and the members' rate limit."""
+"""The cog that owns what all features share: the store, the workers, the metrics and the members' rate limit."""
 
 import asyncio
 from contextlib import AsyncExitStack
@@ -9,6 +9,7 @@ from discord.ext import commands
 from .config import Config
 from .conversation import Conversation, open_conversation
 from .limiter import Limiter
+from .metrics import Metrics
 
 Bot = commands.Bot | commands.AutoShardedBot
 
@@ -17,6 +18,7 @@ class Beamchat(commands.Cog):
     def __init__(self, bot: Bot, config: Config, *, hosted: bool) -> None:
         self.bot, self.config, self.hosted = bot, config, hosted
         self.limiter = Limiter(config.rate_limit)
+        self.metrics = Metrics()
         self.command_names: dict[str, str] = {}  # as registered, which a clash with the host's can change
         self._resources = AsyncExitStack()
         self._opening: asyncio.Task[Conversation] | None = None
@@ -31,9 +33,16 @@ class Beamchat(commands.Cog):
     async def conversation(self) -> Conversation:
         """Opened on first use: a host may load us before it logs in, and the store must know whose bot this is."""
         if self._opening is None:
-            opened = open_conversation(self.config, self.bot.application_id)
-            self._opening = asyncio.create_task(self._resources.enter_async_context(opened))
+            self._opening = asyncio.create_task(self._open())
         return await asyncio.shield(self._opening)
+
+    async def _open(self) -> Conversation:
+        conversation = await self._resources.enter_async_context(
+            open_conversation(self.config, self.bot.application_id)
+        )
+        if self.config.metrics_port:
+            self._resources.enter_context(self.metrics.served(self.config.metrics_port, conversation))
+        return conversation
 
     @property
     def is_starting(self) -> bool:

@@ -4,6 +4,6 @@ from ..models.errors import BeamchatError
 from .local import Engine
 from .messages import Candidate, Reply, Request
 from .options import Options
-from .pool import Pool
+from .pool import Busy, Pool
 
-__all__ = ["BeamchatError", "Candidate", "Engine", "Options", "Pool", "Reply", "Request"]
+__all__ = ["BeamchatError", "Busy", "Candidate", "Engine", "Options", "Pool", "Reply", "Request"]

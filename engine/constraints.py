@@ -1,7 +1,7 @@
 """What a reply may say next: length limits, n-gram blocking, banned phrases, and whole characters."""
 
 import codecs
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,8 +9,8 @@ from .bans import Bans
 
 
 class Vocabulary(NamedTuple):
-    spellings: Sequence[bytes]  # each token's UTF-8; a token with none is never written
-    end: int
+    spell: Callable[[int], bytes]  # a token's UTF-8; a token with none is never written
+    ends: Container[int]
     polish: Callable[[str], str] = str.strip  # from spelled text to shown text
 
 
@@ -37,10 +37,10 @@ class Constraints:
     def extend(self, draft: Draft, token: int) -> Draft | None:
         """`draft` followed by `token`, or None where that is not allowed."""
         tokens = (*draft.tokens, token)
-        if token == self.vocabulary.end:
+        if token in self.vocabulary.ends:
             may_end = len(draft.tokens) >= self.min_length and not draft.pending and self.may_stop(draft)
             return Draft(tokens, draft.text) if may_end else None
-        spelling = self.vocabulary.spellings[token]
+        spelling = self.vocabulary.spell(token)
         if not spelling or self._repeats(tokens):
             return None
         spelled = draft.pending + spelling

@@ -7,9 +7,8 @@ from difflib import SequenceMatcher
 from statistics import fmean
 from typing import NamedTuple
 
-from ..models.tokenizer import Control, normalize
+from ..models.tokenizer import normalize
 from ..models.training.corpora import Exchange, bits_per_character
-from .messages import MAX_BATCH
 from .responder import Responder
 
 FEWEST_NEW_LETTERS = 6
@@ -30,11 +29,7 @@ class Variety(NamedTuple):
 
 def held_out_bits(responder: Responder, exchanges: Sequence[Exchange]) -> float:
     """Bits per character of the real replies, given their contexts and no control token."""
-    nats = 0.0
-    for start in range(0, len(exchanges), MAX_BATCH):
-        contexts, replies = zip(*exchanges[start : start + MAX_BATCH], strict=True)
-        nats -= sum(responder.log_likelihoods(contexts, replies, Control.START))
-    return bits_per_character(nats, exchanges)
+    return bits_per_character(-sum(responder.reader.log_likelihood(*exchange) for exchange in exchanges), exchanges)
 
 
 def variety(prompts: Sequence[str], replies: Sequence[str]) -> Variety:

@@ -1,16 +1,14 @@
 """The engine in the calling process."""
 
 import threading
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..models.errors import BeamchatError
-from ..models.folder import ModelFolder, canonical_name
-from .messages import MAX_BATCH, Outcome, Reply, Request
+from .messages import Outcome, Reply, Request
 from .responder import Responder
-from .runtimes import load_runtime
+from .scheduler import Scheduler
 from .settings import EngineSettings
 
 
@@ -19,8 +17,9 @@ class Engine:
 
     def __init__(self, model: str | Path = "auto", **settings: Any) -> None:
         self.settings = EngineSettings.of(model, settings)
-        self._responders: dict[str, Responder] = {}
-        self._lock = threading.RLock()  # an interpreter serves one thread at a time
+        self._news = threading.Semaphore(0)
+        self._scheduler = Scheduler(self.settings, self._news.release)
+        self._lock = threading.Lock()  # a runtime serves one thread at a time
 
     def reply(self, context: str | Sequence[str], **options: Any) -> Reply:
         """The reply to a prompt, or to a conversation's turns, oldest first."""
@@ -31,27 +30,25 @@ class Engine:
 
     def answer(self, requests: Sequence[Request]) -> list[Outcome]:
         """Each request's reply or error, in order. Requests for one model share batches."""
-        by_model: dict[str | None, list[int]] = defaultdict(list)
-        for index, request in enumerate(requests):
-            by_model[request.options.model].append(index)
-        outcomes: dict[int, Outcome] = {}
+        keys = [object() for _ in requests]
+        outcomes: dict[Hashable, Outcome] = {}
+        unanswered: set[Hashable] = {*keys}
         with self._lock:
-            for model, indices in by_model.items():
-                try:
-                    responder = self.responder(model)
-                except BeamchatError as error:
-                    outcomes |= dict.fromkeys(indices, error)
-                    continue
-                for start in range(0, len(indices), MAX_BATCH):
-                    batch = indices[start : start + MAX_BATCH]
-                    outcomes.update(zip(batch, responder.replies([requests[i] for i in batch]), strict=True))
-        return [outcomes[index] for index in range(len(requests))]
+            try:
+                for key, request in zip(keys, requests, strict=True):
+                    self._scheduler.add(key, self.settings.routed(request))
+                while unanswered:
+                    if not self._scheduler.busy:
+                        self._news.acquire()
+                    for done, outcome in self._scheduler.step():
+                        outcomes[done] = outcome
+                        unanswered.remove(done)
+            except BaseException:  # such as Ctrl-C, which can leave a step half done
+                self._scheduler = Scheduler(self.settings, self._news.release)
+                raise
+        return [outcomes[key] for key in keys]
 
     def responder(self, model: str | None = None) -> Responder:
-        name = canonical_name(model or self.settings.model)
+        """A model, once it has loaded. `auto` stands for its Japanese half."""
         with self._lock:
-            if name not in self._responders:
-                folder = ModelFolder.named(name)
-                runtime = load_runtime(self.settings.runtime, folder, self.settings.cache_dir)
-                self._responders[name] = Responder(name, folder, runtime)
-            return self._responders[name]
+            return self._scheduler.slot(self.settings.halves(model)[0]).loaded.result()

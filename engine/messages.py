@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from ..models.config import BATCH_SIZES
 from ..models.errors import BeamchatError
 from .options import Options
 from .trace import Node
 
 MAX_TURN_CHARACTERS = 100_000
 MAX_TURNS = 1000
-MAX_BATCH = 16
+MAX_BATCH = BATCH_SIZES[-1]
 MAX_BANS = 200
 MAX_BAN_CHARACTERS = 100
 
@@ -66,7 +67,7 @@ class Candidate:
 @dataclass(frozen=True)
 class Reply:
     candidates: tuple[Candidate, ...]  # best first
-    ms: float  # the engine's time for the batch that held this request
+    ms: float  # from when the engine began on this request to when it was done
     options: Options  # as used, with the model and its defaults filled in
     tree: tuple[Node, ...] = ()  # where the request asked for a trace
 

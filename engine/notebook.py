@@ -31,7 +31,7 @@ def generate_response(e_i: ArrayLike, data: Mapping[str, Any], *, size: int = 4,
     words = data["indices_word"]
     words = words if isinstance(words, Mapping) else dict(enumerate(words))
     spellings = [b"" if token == PAD else words.get(token, "").encode() for token in range(data["output_dim"])]
-    constraints = Constraints(Vocabulary(spellings, boundary, polish=str), min_length=1, max_length=width)
+    constraints = Constraints(Vocabulary(spellings.__getitem__, {boundary}, polish=str), min_length=1, max_length=width)
     (replies,) = beam_search([Search(options, constraints)], step)
     return replies[0].text
 

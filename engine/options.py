@@ -7,13 +7,17 @@ from typing import Any, Literal, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from ..models.config import LONGEST_BLOCKED, LONGEST_REPLY, ModelConfig
+from ..models.catalog import Model
+from ..models.config import LONGEST_BLOCKED, LONGEST_REPLY
 from ..models.errors import BeamchatError
+from ..models.folder import ModelFolder
+from ..models.pretrained import Pretrained
 
 Scoring = Literal["gnmt", "stepwise"]
 Function = TypeVar("Function", bound=Callable[..., object])
 
 ROOM_TO_END = 16  # tokens past a minimum length, where no maximum was given
+LONGEST_PERSONA = 500  # characters
 
 
 class OptionError(BeamchatError):
@@ -26,6 +30,17 @@ class OptionError(BeamchatError):
 
 class LengthConflict(BeamchatError):
     pass
+
+
+class Meaningless(OptionError):
+    """An option that the chosen model has no use for."""
+
+
+# The option that each kind of model has no use for, and why.
+UNUSED: dict[type[Model], tuple[str, str]] = {
+    ModelFolder: ("persona", "it reads no system prompt"),
+    Pretrained: ("coverage", "it has no encoder whose tokens a reply could cover"),
+}
 
 
 class Options(BaseModel):
@@ -44,6 +59,9 @@ class Options(BaseModel):
     )
     plain: bool = Field(False, description="Bare beam search: no control token and no blocking")
     model: str | None = Field(None, min_length=1, description="Which model replies")
+    persona: str | None = Field(
+        None, min_length=1, max_length=LONGEST_PERSONA, description="The system prompt of a pretrained model"
+    )
 
     @field_validator("size", "alpha", "coverage", "min_length", "max_length", "no_repeat", mode="before")
     @classmethod
@@ -83,6 +101,8 @@ class Options(BaseModel):
         kind = cls.kind(name)
         if bounds := cls.bounds(name):
             return f"a {'whole ' * (kind is int)}number from {bounds[0]} to {bounds[1]}"
+        if name == "persona":
+            return f"text of up to {LONGEST_PERSONA} characters"
         return "true or false" if kind is bool else " or ".join(get_args(kind)) or "a name"
 
     @classmethod
@@ -91,14 +111,24 @@ class Options(BaseModel):
             return f"There is no option {name!r:.40}. The options are {', '.join(cls.model_fields)}."
         return f"{name} must be {cls.allowed(name)}, not {value!r:.40}."
 
-    def settled(self, model: str, config: ModelConfig) -> Self:
+    def require_meaning(self, label: str, model: Model) -> None:
+        name, reason = UNUSED[type(model)]
+        if getattr(self, name):
+            raise Meaningless(name, f"{name} has no meaning for the model {label}: {reason}.")
+
+    def meant_for(self, model: Model) -> Self:
+        """Without the option that this kind of model has no use for."""
+        name, _ = UNUSED[type(model)]
+        return self.model_copy(update={name: type(self).model_fields[name].default}) if getattr(self, name) else self
+
+    def settled(self, name: str, model: Model) -> Self:
         """These options, with what they leave to the model filled in. A given length outranks a default one."""
-        defaults = config.decoding
+        defaults = model.decoding
         longest = self.max_length or max(defaults.max_length, self.min_length + ROOM_TO_END if self.min_length else 0)
-        longest = min(longest, config.architecture.target_length, LONGEST_REPLY)
+        longest = min(longest, model.longest_reply, LONGEST_REPLY)
         shortest = min(self.min_length or (1 if self.plain else defaults.min_length), longest)
         no_repeat = 0 if self.plain else defaults.no_repeat if self.no_repeat is None else self.no_repeat
-        filled = {"model": model, "min_length": shortest, "max_length": longest, "no_repeat": no_repeat}
+        filled = {"model": name, "min_length": shortest, "max_length": longest, "no_repeat": no_repeat}
         return self.model_copy(update=filled)
 
 

@@ -1,147 +1,156 @@
-"""The engine for asyncio programs: worker processes that batch whatever is waiting."""
+"""The engine for asyncio programs: a fair queue for each model, in front of workers that keep batches running."""
 
 import asyncio
-import json
-import logging
-import os
-import sys
-from asyncio.subprocess import PIPE
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from ..models.errors import BeamchatError
-from .messages import MAX_BATCH, Outcome, Reply, Request, outcome_from_json
+from ..models.resources import cores
+from .fairness import FairQueue, Sender
+from .links import Link, ProcessLink
+from .messages import MAX_BATCH, Reply, Request
 from .settings import EngineSettings
+from .supervision import Job, Worker
 
-log = logging.getLogger(__name__)
-
-LONGEST_ANSWER = 2**24  # bytes in a batch's line
-WARM_UP = Request.of("", {"size": 1, "max_length": 1})
-
-
-def default_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(2, cores)
+DEFAULT_WORKERS = 2
+LONGEST_WAIT = 30.0  # seconds in the queue, for a pool with a backlog
+ANYONE: Sender = (None, None)
 
 
-class WorkerDied(BeamchatError):
-    pass
-
-
-class Worker:
-    """One process, started on demand. It is a fresh interpreter, so it never imports the host's main module."""
-
-    def __init__(self, settings: EngineSettings) -> None:
-        self._settings = settings
-        self.process: asyncio.subprocess.Process | None = None
-
-    async def answer(self, requests: Sequence[Request]) -> list[Outcome]:
-        process = self.process = self.process or await self._spawn()
-        try:
-            assert process.stdin and process.stdout
-            process.stdin.write(json.dumps([request.to_json() for request in requests]).encode() + b"\n")
-            await process.stdin.drain()
-            return [outcome_from_json(fields) for fields in json.loads(await process.stdout.readuntil())]
-        except Exception as error:  # whatever went wrong, its next line cannot be trusted
-            await self.stop()
-            raise WorkerDied("The engine's process stopped while it was replying.") from error
-
-    async def stop(self) -> None:
-        if process := self.process:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.communicate()
-            self.process = None
-
-    async def _spawn(self) -> asyncio.subprocess.Process:
-        command = sys.executable, "-P", "-m", f"{__package__}.worker", self._settings.model_dump_json()
-        try:
-            return await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, limit=LONGEST_ANSWER)
-        except (OSError, NotImplementedError) as error:  # the latter from Windows's selector event loop
-            cause = str(error) or "this event loop cannot run subprocesses"
-            raise WorkerDied(f"Cannot start the engine's process: {cause}.") from error
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    request: Request
-    reply: asyncio.Future[Reply]
-
-    def settle(self, outcome: Outcome) -> None:
-        if self.reply.done():  # its caller gave up
-            return
-        if isinstance(outcome, BeamchatError):
-            self.reply.set_exception(outcome)
-        else:
-            self.reply.set_result(outcome)
+class Busy(BeamchatError):
+    def __init__(self) -> None:
+        super().__init__("The engine is busy. Try again in a moment.")
 
 
 class Pool:
-    """Use as `async with Pool() as pool`. Besides `workers`, it takes the fields of `EngineSettings`."""
+    """Use as `async with Pool() as pool`. It also takes the fields of `EngineSettings`.
 
-    def __init__(self, model: str | Path = "auto", *, workers: int | None = None, **settings: Any) -> None:
+    With a `backlog`, only so many requests wait for each model and worker, and not for long; the rest raise `Busy`.
+    With the address of a `cluster`, the workers are Ray actors.
+    """
+
+    def __init__(
+        self,
+        model: str | Path = "auto",
+        *,
+        workers: int | None = None,
+        backlog: int | None = None,
+        cluster: str | None = None,
+        **settings: Any,
+    ) -> None:
         self.settings = EngineSettings.of(model, settings)
         if workers is not None and workers < 1:
             raise BeamchatError(f"workers must be at least 1, not {workers}.")
-        self.workers = [Worker(self.settings) for _ in range(workers or default_workers())]
-        self._waiting: asyncio.Queue[Job] = asyncio.Queue()
+        self._count, self._backlog, self._cluster = workers, backlog, cluster
+        self.workers: list[Worker] = []
+        self._queues: defaultdict[str, FairQueue[Job]] = defaultdict(FairQueue)
         self._unanswered: set[Job] = set()
         self._tasks: list[asyncio.Task[None]] = []
+        self._dispatch_due = False
+
+    @property
+    def waiting(self) -> int:
+        return sum(map(len, [*self._queues.values()]))  # a copy, since another thread may ask
 
     async def __aenter__(self) -> Self:
         """Returns once each worker has loaded the default model."""
-        warm_ups = [asyncio.create_task(worker.answer([WARM_UP])) for worker in self.workers]
+        open_link, count = await self._links()
+        warm_up = Request.of("", {"size": 1, "max_length": 1, "model": self.settings.first_model})
+        self.workers = [Worker(open_link, warm_up, self._dispatch_soon) for _ in range(self._count or count)]
+        starts = [asyncio.create_task(worker.start()) for worker in self.workers]
         try:
-            for (outcome,) in await asyncio.gather(*warm_ups):
-                if isinstance(outcome, BeamchatError):
-                    raise outcome
+            await asyncio.gather(*starts)
         except BaseException:
-            await self._stop(warm_ups)
+            await self._stop(starts)
             raise
-        self._tasks = [asyncio.create_task(self._serve(worker)) for worker in self.workers]
+        self._tasks = [asyncio.create_task(worker.supervise(self._enqueue)) for worker in self.workers]
         return self
 
     async def __aexit__(self, *_: object) -> None:
         tasks, self._tasks = self._tasks, []
         await self._stop(tasks)
+        self._queues.clear()
         for job in self._unanswered:
             job.settle(BeamchatError("The engine was shut down."))
 
-    async def reply(self, context: str | Sequence[str], **options: Any) -> Reply:
-        """The reply to a prompt, or to a conversation's turns, oldest first."""
+    async def reply(
+        self,
+        context: str | Sequence[str],
+        *,
+        sender: Sender = ANYONE,
+        on_wait: Callable[[], object] | None = None,
+        **options: Any,
+    ) -> Reply:
+        """The reply to a prompt, or to a conversation's turns, oldest first.
+
+        Senders take turns. `on_wait` is called once if the model has to be fetched or compiled first.
+        """
         if not self._tasks:
             raise BeamchatError("The pool is not running. Use it as `async with Pool() as pool`.")
-        job = Job(Request.of(context, options), asyncio.get_running_loop().create_future())
+        request = self.settings.routed(Request.of(context, options))
+        job = Job(request, asyncio.get_running_loop().create_future(), on_wait)
+        if self._backlog is not None:
+            job.stale_at = job.reply.get_loop().time() + LONGEST_WAIT
         self._unanswered.add(job)
-        self._waiting.put_nowait(job)
+        self._enqueue(job, sender)
         try:
             return await job.reply
         finally:
             self._unanswered.discard(job)
 
-    async def _serve(self, worker: Worker) -> None:
-        while True:
-            jobs = [await self._waiting.get()]
-            # Leave the other workers their share of a burst.
-            share = min(MAX_BATCH - 1, self._waiting.qsize() // len(self.workers))
-            jobs += [self._waiting.get_nowait() for _ in range(share)]
-            try:
-                await self._run(worker, jobs)
-            except WorkerDied:
-                log.warning("A worker stopped. Retrying its %d requests on a new one.", len(jobs))
-                for job in jobs:  # one at a time, so that a request that kills workers fails alone
-                    try:
-                        await self._run(worker, [job])
-                    except WorkerDied as error:
-                        job.settle(error)
+    async def _links(self) -> tuple[Callable[[], Awaitable[Link]], int]:
+        """How to start a worker, and how many suit the cores that there are."""
+        settings = self.settings.model_copy(update={"threads": self.settings.threads or 1})
+        if not self._cluster:
+            return partial(ProcessLink.open, settings), min(DEFAULT_WORKERS, cores())
+        try:
+            from . import cluster
+        except ImportError as error:
+            raise BeamchatError(f"A cluster needs beamchat's `ray` extra: {error}.") from error
+        return partial(cluster.RayLink.open, settings), await asyncio.to_thread(cluster.connect, self._cluster)
 
-    async def _run(self, worker: Worker, jobs: list[Job]) -> None:
-        if jobs := [job for job in jobs if not job.reply.done()]:
-            for job, outcome in zip(jobs, await worker.answer([job.request for job in jobs]), strict=True):
-                job.settle(outcome)
+    def _enqueue(self, job: Job, sender: Sender = ANYONE) -> None:
+        self._queues[job.model].put(sender, job)
+        self._dispatch_soon()
+
+    def _dispatch_soon(self) -> None:
+        """Once for a burst, so that its requests travel together."""
+        if not self._dispatch_due:
+            self._dispatch_due = True
+            asyncio.get_running_loop().call_soon(self._dispatch)
+
+    def _dispatch(self) -> None:
+        self._dispatch_due = False
+        for model, queue in list(self._queues.items()):
+            self._share_out(model, queue)
+            while self._backlog is not None and len(queue) > self._backlog * len(self.workers):
+                queue.shed().settle(Busy())
+            while queue and all(worker.failure for worker in self.workers):
+                queue.take().settle(BeamchatError(str(self.workers[0].failure)))
+            if not queue:
+                del self._queues[model]
+        for worker in (worker for worker in self.workers if worker.preparing):
+            queued = (
+                job for model, queue in self._queues.items() if model in worker.preparing for job in queue.items()
+            )
+            for job in (*queued, *(job for job in worker.jobs.values() if job.model in worker.preparing)):
+                job.must_wait()
+
+    def _share_out(self, model: str, queue: FairQueue[Job]) -> None:
+        """Each job goes to the least loaded worker whose batch for its model has room."""
+        shares: dict[Worker, list[Job]] = {worker: [] for worker in self.workers if worker.ready}
+        running = Counter(worker for worker in shares for job in worker.jobs.values() if job.model == model)
+        while queue and (free := [w for w, share in shares.items() if running[w] + len(share) < MAX_BATCH]):
+            if (job := queue.take()).stale_at < job.reply.get_loop().time():
+                job.settle(Busy())
+            elif not job.reply.done():
+                shares[min(free, key=lambda worker: len(worker.jobs) + len(shares[worker]))].append(job)
+        for worker, share in shares.items():
+            if share:
+                worker.give(share)
 
     async def _stop(self, tasks: Sequence[asyncio.Task[Any]]) -> None:
         for task in tasks:

@@ -1,53 +1,78 @@
-"""One loaded model, from text in to text out."""
+"""One loaded model, from text in to text out, a step at a time."""
 
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Hashable
+from dataclasses import dataclass
 
+from ..models.catalog import Model
 from ..models.errors import BeamchatError
-from ..models.folder import ModelFolder
-from ..models.tokenizer import Control, lay_out, polish
 from .bans import Bans
-from .constraints import Constraints, Vocabulary
-from .decoder import CachedStep, Decoder
+from .batch import Batch
+from .constraints import Constraints
 from .messages import Candidate, Outcome, Reply, Request
 from .options import Options
+from .readers import Reading, reader_for
 from .runtimes import Runtime
-from .search import Search, beam_search
+from .search import Search
+from .sentences import whole_sentences
 from .trace import beam_tree
 
 
+@dataclass
+class Task:
+    key: Hashable
+    request: Request
+    options: Options  # settled
+    reading: Reading
+    started: float = 0
+
+
 class Responder:
-    def __init__(self, name: str, folder: ModelFolder, runtime: Runtime) -> None:
-        self.name, self.config, self.tokenizer, self.runtime = name, folder.config, folder.tokenizer, runtime
-        self.vocabulary = Vocabulary(self.tokenizer.spellings(), Control.END.value, polish)
+    def __init__(self, name: str, model: Model, runtime: Runtime) -> None:
+        self.name, self.model, self.runtime, self.reader = name, model, runtime, reader_for(model, runtime)
+        self._waiting: deque[Task] = deque()
+        self._running: dict[Search, Task] = {}
+        self._batch = Batch(runtime, model)
 
-    def replies(self, requests: Sequence[Request]) -> list[Outcome]:
-        """Answer the requests as one batch."""
-        started = time.perf_counter()
-        settled = [request.options.settled(self.name, self.config) for request in requests]
-        searches = [self._search(options, request.banned) for options, request in zip(settled, requests, strict=True)]
-        starts = [Control.VOICE if self.config.decoding.voice and not o.plain else Control.START for o in settled]
-        decoder = Decoder(self.runtime, [self.source(request.context) for request in requests])
-        found = beam_search(searches, CachedStep(decoder, searches, starts))
-        ms = round((time.perf_counter() - started) * 1000, 2)
-        outcomes: list[Outcome] = []
-        for request, options, search, hypotheses in zip(requests, settled, searches, found, strict=True):
-            candidates = tuple(Candidate(hypothesis.text, hypothesis.score) for hypothesis in hypotheses)
-            reply = Reply(candidates, ms, options, beam_tree(search) if request.trace else ())
-            outcomes.append(reply if candidates else BeamchatError("The banned phrases leave nothing to say."))
-        return outcomes
+    @property
+    def busy(self) -> bool:
+        return bool(self._waiting or self._running)
 
-    def log_likelihoods(self, contexts: Sequence[Sequence[str]], replies: Sequence[str], start: Control) -> list[float]:
-        """The log probability of each reply, its end token included, after its context."""
-        longest = self.config.architecture.target_length
-        targets = [[start, *self.tokenizer.encode(reply), Control.END][: longest + 1] for reply in replies]
-        return Decoder(self.runtime, [self.source(context) for context in contexts]).log_likelihoods(targets)
+    def add(self, key: Hashable, request: Request) -> None:
+        request.options.require_meaning(self.name, self.model)
+        options = request.options.settled(self.name, self.model)
+        self._waiting.append(Task(key, request, options, self.reader.read(request.context, options)))
 
-    def source(self, context: Sequence[str]) -> list[int]:
-        turns = [self.tokenizer.encode(turn) for turn in context[-self.config.context_turns :]]
-        return lay_out(turns, self.config.architecture.source_length)
+    def step(self) -> list[tuple[Hashable, Outcome]]:
+        """Read some of a waiting prompt, or else advance each search. Returns the requests that are done."""
+        if self._waiting and self._batch.has_room:
+            try:
+                self._read(self._waiting[0])
+            except BeamchatError as error:
+                return [(self._waiting.popleft().key, error)]
+            return []
+        return [self._finish(search) for search in self._batch.step()]
 
-    def _search(self, settled: Options, banned: Sequence[str]) -> Search:
-        assert settled.min_length and settled.max_length
-        limits = settled.min_length, settled.max_length, settled.no_repeat or 0
-        return Search(settled, Constraints(self.vocabulary, *limits, Bans(banned)))
+    def _read(self, task: Task) -> None:
+        task.started = task.started or time.perf_counter()
+        if opening := next(task.reading):
+            options = task.options
+            assert options.min_length and options.max_length
+            limits = options.min_length, options.max_length, options.no_repeat or 0
+            search = Search(options, Constraints(self.reader.vocabulary, *limits, Bans(task.request.banned)))
+            self._batch.join(search, opening)
+            self._running[search] = self._waiting.popleft()
+
+    def _finish(self, search: Search) -> tuple[Hashable, Outcome]:
+        task = self._running.pop(search)
+        candidates: dict[str, Candidate] = {}
+        for found in search.results():
+            text = found.text if found.finished or task.options.plain else whole_sentences(found.text)
+            candidates.setdefault(text, Candidate(text, found.score))
+        if not candidates:
+            return task.key, BeamchatError("The banned phrases leave nothing to say.")
+        ms = round((time.perf_counter() - task.started) * 1000, 2)
+        return task.key, Reply(
+            (*candidates.values(),), ms, task.options, beam_tree(search) if task.request.trace else ()
+        )

@@ -75,7 +75,7 @@ class Search:
         for beam in self._continuations(prediction):
             if len(live) + self._places_held(beam.total) >= self.size:
                 break
-            if beam.draft.tokens[-1] == self.constraints.vocabulary.end:
+            if beam.draft.tokens[-1] in self.constraints.vocabulary.ends:
                 self.kept.append(beam)
                 self._finished = _best([*self._finished, self.hypothesis(beam)])
             elif not last_step:
@@ -131,7 +131,9 @@ class Search:
     def hypothesis(self, beam: Beam) -> Hypothesis:
         tokens, vocabulary = beam.draft.tokens, self.constraints.vocabulary
         score = self.rule.score(beam.total, len(tokens), beam.attended)
-        return Hypothesis(vocabulary.polish(beam.draft.text), score, tokens, tokens[-1:] == (vocabulary.end,))
+        return Hypothesis(
+            vocabulary.polish(beam.draft.text), score, tokens, bool(tokens) and tokens[-1] in vocabulary.ends
+        )
 
 
 Step = Callable[[Sequence[Search]], Sequence[Prediction]]

@@ -1,11 +1,20 @@
 """What a model folder's `config.json` holds."""
 
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 LONGEST_REPLY = 256  # tokens
 LONGEST_BLOCKED = 8  # the n of n-gram blocking
+BATCH_SIZES = (1, 2, 3, 4, 6, 8, 12, 16)  # requests; each has a graph, and other numbers are padded to the next
+
+
+class CacheShape(NamedTuple):
+    """What a network keeps of each token that it has read."""
+
+    tensors: int  # keys and values, for each block
+    heads: int
+    head_width: int
 
 
 class Architecture(BaseModel):
@@ -27,6 +36,15 @@ class Architecture(BaseModel):
         if self.width % self.heads:
             raise ValueError("width must be a multiple of heads")
         return self
+
+    @property
+    def parameters(self) -> int:
+        attentions, blocks = self.encoder_layers + 2 * self.decoder_layers, self.encoder_layers + self.decoder_layers
+        return self.width * (self.vocabulary + 4 * self.width * attentions + 2 * self.feed_forward * blocks)
+
+    @property
+    def cache(self) -> CacheShape:
+        return CacheShape(2 * self.decoder_layers, self.heads, self.width // self.heads)
 
 
 class Decoding(BaseModel):

@@ -88,12 +88,11 @@ class Tokenizer:
             tokens += [self._pieces.piece_to_id(f"<0x{byte:02X}>") for byte in _SPACE_MARK] + self._pieces.encode(part)
         return tokens
 
-    def spellings(self) -> list[bytes]:
-        """Each token's UTF-8 bytes. A control token has none."""
-        return [self._spelling(token) for token in range(len(self))]
+    def spelling(self, token: int) -> bytes:
+        """A token's UTF-8. A control token has none."""
+        return b"" if token < len(Control) else spell_piece(self._pieces.id_to_piece(token))
 
-    def _spelling(self, token: int) -> bytes:
-        if token < len(Control):
-            return b""
-        piece: str = self._pieces.id_to_piece(token)
-        return bytes.fromhex(piece[3:5]) if self._pieces.is_byte(token) else piece.replace("▁", " ").encode()
+
+def spell_piece(piece: str) -> bytes:
+    """The UTF-8 that a token in SentencePiece's notation stands for."""
+    return bytes.fromhex(piece[3:5]) if re.fullmatch("<0x[0-9A-F]{2}>", piece) else piece.replace("▁", " ").encode()

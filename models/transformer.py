@@ -5,41 +5,17 @@ and a request's beams in the search; only the mask differs.
 """
 
 from operator import attrgetter
-from typing import Any, Self, TypeAlias
 
 import keras
 import numpy as np
 from keras import layers, ops
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors.numpy import save
 
 from .config import Architecture
-from .errors import BeamchatError
-from .folder import ModelFolder
+from .layers import KeysValues, Tensor, attend, dense, embedding, joined, norm, split_heads
 from .masks import MASKED
 
-Tensor: TypeAlias = Any
-KeysValues: TypeAlias = tuple[Tensor, Tensor]  # each [batch, heads, entries, width / heads]
-
 NORM_EPSILON = 1e-6
-
-
-def _dense(inputs: int, units: int, activation: str | None = None) -> layers.Dense:
-    dense = layers.Dense(units, activation, use_bias=False)
-    dense.build((None, inputs))
-    return dense
-
-
-def _norm(width: int) -> layers.RMSNormalization:
-    norm = layers.RMSNormalization(epsilon=NORM_EPSILON)
-    norm.build((None, width))
-    return norm
-
-
-def _embedding(rows: int, width: int) -> layers.Embedding:
-    embedding = layers.Embedding(rows, width, keras.initializers.RandomNormal(stddev=width**-0.5))
-    embedding.build()
-    return embedding
 
 
 class Attention(layers.Layer):
@@ -47,23 +23,16 @@ class Attention(layers.Layer):
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
-        self.heads, self.head_width = shape.heads, shape.width // shape.heads
-        self.query, self.key, self.value, self.out = (_dense(shape.width, shape.width) for _ in range(4))
+        self.heads = shape.heads
+        self.query, self.key, self.value, self.out = (dense(shape.width, shape.width) for _ in range(4))
 
     def remember(self, x: Tensor) -> KeysValues:
-        return self._split_heads(self.key(x)), self._split_heads(self.value(x))
+        return split_heads(self.key(x), self.heads), split_heads(self.value(x), self.heads)
 
     def attend(self, x: Tensor, memory: KeysValues, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The output, and the weights as [batch, heads, queries, entries]. `mask` is added to the scores."""
-        keys, values = memory
-        queries = self._split_heads(self.query(x) * self.head_width**-0.5)
-        weights = ops.softmax(ops.matmul(queries, ops.swapaxes(keys, 2, 3)) + ops.cast(mask, queries.dtype))
-        mixed = ops.swapaxes(ops.matmul(weights, values), 1, 2)
-        return self.out(ops.reshape(mixed, ops.shape(x))), weights
-
-    def _split_heads(self, x: Tensor) -> Tensor:
-        batch, length, _ = ops.shape(x)
-        return ops.swapaxes(ops.reshape(x, (batch, length, self.heads, self.head_width)), 1, 2)
+        """The output, and the weights as [batch, heads, queries, entries]."""
+        mixed, weights = attend(split_heads(self.query(x), self.heads), memory, ops.cast(mask, self.compute_dtype))
+        return self.out(mixed), weights
 
 
 class Block(layers.Layer):
@@ -71,12 +40,12 @@ class Block(layers.Layer):
 
     def __init__(self, shape: Architecture, dropout: float, *, reads_source: bool) -> None:
         super().__init__()
-        self.self_norm, self.self_attention = _norm(shape.width), Attention(shape)
+        self.self_norm, self.self_attention = norm(shape.width, NORM_EPSILON), Attention(shape)
         if reads_source:
-            self.source_norm, self.source_attention = _norm(shape.width), Attention(shape)
-        self.feed_norm = _norm(shape.width)
-        self.up = _dense(shape.width, shape.feed_forward, "relu")
-        self.down = _dense(shape.feed_forward, shape.width)
+            self.source_norm, self.source_attention = norm(shape.width, NORM_EPSILON), Attention(shape)
+        self.feed_norm = norm(shape.width, NORM_EPSILON)
+        self.up = dense(shape.width, shape.feed_forward, "relu")
+        self.down = dense(shape.feed_forward, shape.width)
         self.dropout = layers.Dropout(dropout)
         self.parts = ["feed_norm", "up", "down"] + [
             f"{kind}_{part}"
@@ -86,10 +55,8 @@ class Block(layers.Layer):
 
     def read_self(self, x: Tensor, mask: Tensor, past: KeysValues | None = None) -> tuple[Tensor, KeysValues]:
         normed = self.self_norm(x)
-        memory = fresh = self.self_attention.remember(normed)
-        if past is not None:
-            memory = ops.concatenate([past[0], fresh[0]], 2), ops.concatenate([past[1], fresh[1]], 2)
-        update, _ = self.self_attention.attend(normed, memory, mask)
+        fresh = self.self_attention.remember(normed)
+        update, _ = self.self_attention.attend(normed, joined(past, fresh), mask)
         return x + self.dropout(update), fresh
 
     def read_source(self, x: Tensor, source: KeysValues, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -104,17 +71,17 @@ class Transformer(keras.Model):
     def __init__(self, shape: Architecture, dropout: float = 0.0) -> None:
         super().__init__()
         self.shape = shape
-        self.embedding = _embedding(shape.vocabulary, shape.width)
-        self.source_positions = _embedding(shape.source_length, shape.width)
-        self.target_positions = _embedding(shape.target_length, shape.width)
+        self.embedding = embedding(shape.vocabulary, shape.width)
+        self.source_positions = embedding(shape.source_length, shape.width)
+        self.target_positions = embedding(shape.target_length, shape.width)
         self.encoder = [Block(shape, dropout, reads_source=False) for _ in range(shape.encoder_layers)]
         self.decoder = [Block(shape, dropout, reads_source=True) for _ in range(shape.decoder_layers)]
-        self.encoder_norm, self.decoder_norm = _norm(shape.width), _norm(shape.width)
+        self.encoder_norm, self.decoder_norm = norm(shape.width, NORM_EPSILON), norm(shape.width, NORM_EPSILON)
         self.built = True
 
-    def encode(self, source: Tensor, positions: Tensor, mask: Tensor) -> list[KeysValues]:
-        """Each decoder block's keys and values for `source`, [batch, length]."""
-        x = self._embed(source, self.source_positions(positions))
+    def encode(self, tokens: Tensor, positions: Tensor, mask: Tensor) -> list[KeysValues]:
+        """Each decoder block's keys and values for `tokens`, [batch, length]."""
+        x = self._embed(tokens, self.source_positions(positions))
         for block in self.encoder:
             x = block.feed(block.read_self(x, mask)[0])
         x = self.encoder_norm(x)
@@ -124,7 +91,7 @@ class Transformer(keras.Model):
         self,
         tokens: Tensor,  # [batch, queries]
         positions: Tensor,  # [batch, queries]
-        mask: Tensor,  # [batch, 1, queries, past entries + queries]
+        mask: Tensor,  # [batch, 1, queries, queries + past entries]
         source: list[KeysValues],
         source_mask: Tensor,  # [batch, 1, queries or 1, source length]
         past: list[KeysValues] | None = None,
@@ -137,9 +104,7 @@ class Transformer(keras.Model):
             x, attention = block.read_source(x, source[index], source_mask)
             x = block.feed(x)
             fresh.append(keys_values)
-        x = self.decoder_norm(x)
-        logits = ops.matmul(x, ops.transpose(ops.cast(self.embedding.embeddings, x.dtype)))
-        return logits, fresh, ops.mean(attention, axis=1)
+        return self.embedding(self.decoder_norm(x), reverse=True), fresh, ops.mean(attention, axis=1)
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
         """The plain forward pass over the rows that `packing.pack` makes: logits for each target's next token.
@@ -172,17 +137,6 @@ class Transformer(keras.Model):
 
     def serialize(self) -> bytes:
         return save({name: weight.numpy().astype(np.float16) for name, weight in self.named_weights().items()})
-
-    @classmethod
-    def load(cls, folder: ModelFolder) -> Self:
-        network = cls(folder.config.architecture)
-        try:
-            stored = load_file(folder.weights)
-            for name, weight in network.named_weights().items():
-                weight.assign(stored[name].astype(np.float32))
-        except (SafetensorError, KeyError, ValueError) as error:
-            raise BeamchatError(f"{folder.weights} is damaged, or does not fit its config.json: {error}") from error
-        return network
 
 
 def _same_example(queries: Tensor, entries: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pytest
 from hypothesis import settings
+from open_models import write_open_model
 
 from beamchat.models.config import Architecture, ModelConfig
 from beamchat.models.folder import ModelFolder
@@ -35,15 +36,19 @@ def pytest_configure(config):
     keras_home = TemporaryDirectory()
     config.add_cleanup(keras_home.cleanup)
     os.environ["KERAS_HOME"] = keras_home.name
+    os.environ.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))  # slow tests keep their downloads
 
 
 @pytest.fixture(autouse=True)
-def private_environment(tmp_path_factory, monkeypatch):
+def private_environment(request, tmp_path_factory, monkeypatch):
     """Keep each test away from the developer's own token, key, database and `.env`."""
     home = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
         if name.startswith(("BEAMCHAT_", "XDG_", "DISCORD_TOKEN")):
             monkeypatch.delenv(name)
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+        monkeypatch.setenv("HF_HOME", str(home / "huggingface"))
     paths = {
         "HOME": home,
         "USERPROFILE": home,
@@ -98,3 +103,9 @@ def tiny_model(tmp_path_factory, tiny_tokenizer):
     folder = ModelFolder(tmp_path_factory.mktemp("tiny-model"))
     folder.write(ModelConfig(architecture=shape), tiny_tokenizer, network.serialize())
     return folder.path
+
+
+@pytest.fixture(scope="session")
+def tiny_pretrained(tmp_path_factory):
+    """The path of a Llama in Hugging Face's layout, with seeded random weights. Copy it before changing it."""
+    return write_open_model(tmp_path_factory.mktemp("tiny-llama"))

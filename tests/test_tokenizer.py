@@ -8,9 +8,9 @@ from beamchat.models.tokenizer import Control, Tokenizer, lay_out, normalize, po
 
 
 def round_trip(tokenizer, text):
-    tokens, spellings = tokenizer.encode(text), tokenizer.spellings()
+    tokens = tokenizer.encode(text)
     assert not set(tokens) & set(Control)
-    return b"".join(spellings[token] for token in tokens).decode()
+    return b"".join(map(tokenizer.spelling, tokens)).decode()
 
 
 @settings(max_examples=300)
@@ -44,7 +44,7 @@ def test_a_known_character_takes_one_token_and_an_unknown_one_takes_its_bytes(ti
 
 
 def test_only_control_tokens_have_no_spelling(tiny_tokenizer):
-    assert [token for token, spelling in enumerate(tiny_tokenizer.spellings()) if not spelling] == list(Control)
+    assert [token for token in range(len(tiny_tokenizer)) if not tiny_tokenizer.spelling(token)] == list(Control)
 
 
 def test_normalizing_folds_widths_and_white_space():

@@ -48,7 +48,10 @@ def chat(**flags: Any) -> None:
     options = given(flags)
     Options.parse(options)
     config = Config.load()
-    talk(config.model_copy(update={"workers": 1, "model": options.pop("model", config.model)}), options)
+    talk(
+        config.model_copy(update={"workers": 1, "ray_address": None, "model": options.pop("model", config.model)}),
+        options,
+    )
 
 
 def _no_token() -> str:

@@ -26,8 +26,13 @@ def local_engine() -> Engine:
 
 
 def parse_settings(text: str) -> dict[str, Any]:
-    """Options as people type them after `/beam`: `size:4 alpha:0.6`. `size=4,alpha=0.6` works too."""
+    """Options as people type them after `/beam`: `size:4 alpha:0.6`. `size=4,alpha=0.6` works too.
+
+    `persona:` takes the rest of the line.
+    """
+    text, *persona = re.split(r"\bpersona[:=]", text, maxsplit=1)
     pairs = [re.split("[:=]", word, maxsplit=1) for word in text.replace(",", " ").split()]
+    pairs += [["persona", words.strip()] for words in persona]
     if loose := [pair[0] for pair in pairs if len(pair) != 2]:
         raise BeamchatError(f"Write each option as name:value, such as size:4, not {loose[0]!r}.")
     return dict(pairs)

@@ -59,7 +59,7 @@ class TerminalChat:
             case ["/beam", *settings]:
                 await self._conversation.tuning.change(self._place, parse_settings("".join(settings)))
                 described = await self._conversation.tuning.describe(self._place)
-                print(*(f"{name}:{setting.value}" for name, setting in described.items()))
+                print(*(f"{name}:{setting.value}" for name, setting in described.items() if setting.value is not None))
             case ["/beams"]:
                 for candidate in self._last.candidates if self._last else ():
                     print(f"{candidate.score:7.2f}  {candidate.text}")
@@ -78,7 +78,7 @@ async def _show(reply: str) -> None:
 def _lines() -> Iterator[str]:
     interactive = sys.stdin.isatty()
     if interactive:
-        print(f"Say something in Japanese. {HELP}")
+        print(f"Say something. {HELP}")
     while True:
         try:
             line = input("> " if interactive else "").strip()

@@ -6,8 +6,7 @@ import discord
 from discord import app_commands
 
 from ...engine import Options
-from ...engine.options import LengthConflict, OptionError, given, takes_options
-from ..config import model_label
+from ...engine.options import LONGEST_PERSONA, LengthConflict, Meaningless, OptionError, given, takes_options
 from ..interactions import Call, handler
 from ..locales import Refusal
 from ..store import WHOLE_SERVER, Place
@@ -20,7 +19,7 @@ RESETS = {name: [name] for name in Options.model_fields} | {"all": list(Options.
 
 
 def _annotation(name: str) -> object:
-    kind, bounds = Options.kind(name), Options.bounds(name)
+    kind, bounds = Options.kind(name), (1, LONGEST_PERSONA) if name == "persona" else Options.bounds(name)
     return app_commands.Range.__class_getitem__((kind, *bounds)) if bounds else kind  # type: ignore[attr-defined]
 
 
@@ -50,6 +49,8 @@ class Beam(Feature):
             call.require("manage_guild" if scope == "server" else "manage_channels")
             try:
                 await tuning.change(place, changes)
+            except Meaningless as error:
+                raise Refusal(f"beam.no_{error.name}") from None
             except OptionError as error:
                 raise self._refusal(error.name) from None
             except LengthConflict:
@@ -63,6 +64,8 @@ class Beam(Feature):
         return [app_commands.Choice(name=label, value=label) for label in labels[:MOST_CHOICES]]
 
     def _refusal(self, name: str) -> Refusal:
+        if name == "persona":
+            return Refusal("review.length", most=LONGEST_PERSONA)
         if bounds := Options.bounds(name):
             key = "beam.whole_range" if Options.kind(name) is int else "beam.range"
             return Refusal(key, name=name, low=bounds[0], high=bounds[1])
@@ -74,5 +77,6 @@ def _line(call: Call, place: Place, name: str, setting: Setting) -> str:
     sources = {None: "default", WHOLE_SERVER: "server"}
     in_thread = place.parent_channel_id and setting.source == place.channel_id
     source = sources.get(setting.source, "thread" if in_thread else "channel")
-    value = literal(model_label(setting.value)) if name == "model" else str(setting.value).lower()
+    value = call.say("common.nowhere") if setting.value is None else str(setting.value)
+    value = literal(" ".join(value.split())) if name in ("model", "persona") else value.lower()
     return f"`{name}` **{value}** · {call.say(f'beam.{source}')}"

@@ -3,9 +3,10 @@
 import discord
 from discord import app_commands
 
+from ..conversation import Prompt
 from ..interactions import Call, handler
 from ..locales import Refusal
-from ..text import for_model, literal
+from ..text import literal
 from .feature import Feature
 
 
@@ -18,10 +19,11 @@ class Compare(Feature):
         call = Call(interaction)
         await call.require_served()
         call.count_use()
-        if not for_model(prompt):
+        asked = Prompt(call.place, call.user_id, prompt)
+        if not asked.said:
             raise Refusal("compare.empty")
         await call.defer()
-        greedy, beam = await (await call.conversation()).compare(call.place, prompt)
+        greedy, beam = await (await call.conversation()).compare(asked)
         embed = call.embed(None, literal(prompt, 1000))
         for name, reply in (("compare.greedy", greedy), ("compare.beam", beam)):
             result = call.say(

@@ -27,9 +27,9 @@ class Deletions(Feature):
     async def on_ready(self) -> None:
         store = (await self.conversation()).store
         # Discord sends no event for a removal while we were offline. Unavailable servers are among `guilds`.
-        for guild_id in await store.guilds():
+        for guild_id in filter(self._is_on_our_shards, await store.guilds()):
             channel_ids = await store.channels(guild_id)
-            if self._is_on_our_shards(guild_id) and self.bot.is_ready():
+            if self.bot.is_ready():
                 await self._forget_removed(guild_id, channel_ids)
         if not self.expire_old.is_running():
             self.expire_old.start()

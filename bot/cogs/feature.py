@@ -24,6 +24,8 @@ def localized(key: str, english: str | None = None, prefix: str = "") -> app_com
 class Feature(commands.Cog):
     """Subclasses add their commands in `cog_load`."""
 
+    seconds_to_finish: float = 0  # how long unloading waits for its listeners, before it cancels them
+
     def __init__(self, service: Beamchat) -> None:
         self.__cog_name__ = f"Beamchat{type(self).__name__}"  # a host may have a Help or an Admin cog of its own
         self.service, self.bot = service, service.bot
@@ -80,6 +82,8 @@ class Feature(commands.Cog):
         self.bot.remove_dynamic_items(*self._items)
         for name, kind in self._added:
             self.bot.tree.remove_command(name, type=kind)
+        if self._working and self.seconds_to_finish:
+            await asyncio.wait(self._working, timeout=self.seconds_to_finish)
         for task in self._working:
             task.cancel()
         await asyncio.gather(*self._working, return_exceptions=True)

@@ -3,32 +3,38 @@
 import asyncio
 import logging
 import re
+import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import discord
 
-from ...engine import BeamchatError
+from ...engine import BeamchatError, Busy
 from ..conversation import Conversation, Prompt
 from ..interactions import Call, handler, place_of
 from ..locales import Words
-from ..posting import can_post, delete_reply, post_reply
+from ..posting import UNDELIVERED, Answer, can_post, delete_reply
 from ..service import Beamchat
 from ..store import Rules
-from ..text import for_model, literal
+from ..text import literal
 from .feature import Feature
 
 log = logging.getLogger(__name__)
 
 REMEMBERED_EVENTS = 10_000
 SECONDS_BEFORE_TYPING = 1.0  # typing costs a request, and most replies are ready long before
+SECONDS_TO_APOLOGISE = 3
 
 
 class Mentions(Feature):
+    seconds_to_finish = 20
+
     def __init__(self, service: Beamchat) -> None:
         super().__init__(service)
         self._seen: OrderedDict[int, None] = OrderedDict()
+        self._saying_busy: set[int] = set()  # channel ids
 
     async def cog_load(self) -> None:
         self.add_command("reset", self.reset, in_direct_messages=self.service.config.direct_messages)
@@ -64,30 +70,56 @@ class Mentions(Feature):
                 return
             try:
                 await self._respond(message, prompt, conversation)
-            except discord.HTTPException as error:
-                log.warning("Could not reply in channel %d: Discord's code %d.", place.channel_id, error.code)
+            except UNDELIVERED as error:
+                self.service.metrics.mentions.labels("undelivered").inc()
+                cause = f"Discord's code {error.code}" if isinstance(error, discord.HTTPException) else repr(error)
+                log.warning("Could not reply in channel %d: %s.", place.channel_id, cause)
 
     async def _respond(self, message: discord.Message, prompt: Prompt, conversation: Conversation) -> None:
-        said = for_model(prompt.text)
-        say = Words.for_prompt(said, message.guild and message.guild.preferred_locale)
+        answer, say = Answer(message), Words.for_prompt(prompt.said, message.guild and message.guild.preferred_locale)
         if excess := self.service.limiter.excess("message", prompt.place.guild_id, prompt.user_id):
             if excess == 1:
-                await post_reply(message, say("common.too_fast"))
+                await answer.show(say("common.too_fast"))
         elif message.guild and not message.content and not self._mentions_us(message):
-            await post_reply(message, say("notice.role", mention=message.guild.me.mention))
-        elif not said:
+            await answer.show(say("notice.role", mention=message.guild.me.mention))
+        elif not prompt.said:
             if not prompt.replied_to or self._names_us(message):  # a reply of just an emoji needs no answer
-                await post_reply(message, say("notice.empty"))
+                await answer.show(say("notice.empty"))
         else:
+            async with _typing_if_slow(message.channel):
+                outcome = await self._converse(prompt, conversation, answer, say)
+            self.service.metrics.note_mention(outcome, time.time() - prompt.created_at)
+            await answer.settled()
+            if answer.message and prompt.withdrawn:
+                await delete_reply(self.bot, prompt.place.channel_id, answer.message.id)
+
+    async def _converse(self, prompt: Prompt, conversation: Conversation, answer: Answer, say: Words) -> str:
+        """Returns the outcome's name in the metrics."""
+        on_wait = partial(answer.show_meanwhile, say("notice.preparing"))
+        try:
+            await conversation.answer(prompt, lambda reply: answer.show(literal(reply)), on_wait)
+            return "answered"
+        except Busy:
+            await self._say_busy(prompt.place.channel_id, answer, say)
+            return "busy"
+        except BeamchatError as error:
+            log.error("Could not answer: %s", error)
+            await answer.show(say("notice.sorry"))
+            return "failed"
+        except asyncio.CancelledError:
+            if answer.message:  # a promise that we can no longer keep
+                with suppress(*UNDELIVERED):
+                    await asyncio.wait_for(answer.show(say("notice.sorry")), SECONDS_TO_APOLOGISE)
+            raise
+
+    async def _say_busy(self, channel_id: int, answer: Answer, say: Words) -> None:
+        """One at a time in a channel, or the notices would pile up behind Discord's rate limit."""
+        if answer.message or channel_id not in self._saying_busy:
+            self._saying_busy.add(channel_id)
             try:
-                async with _typing_if_slow(message.channel):
-                    exchange = await conversation.answer(prompt, lambda reply: post_reply(message, literal(reply)))
-            except BeamchatError as error:
-                log.error("Could not answer: %s", error)
-                await post_reply(message, say("notice.sorry"))
-                return
-            if exchange and exchange.reply_message_id and prompt.withdrawn:
-                await delete_reply(self.bot, prompt.place.channel_id, exchange.reply_message_id)
+                await answer.show(say("notice.busy"))
+            finally:
+                self._saying_busy.discard(channel_id)
 
     async def _is_for_us(
         self, message: discord.Message, prompt: Prompt, rules: Rules, conversation: Conversation
@@ -95,7 +127,7 @@ class Mentions(Feature):
         if not message.guild or self._mentions_us(message) or self._mentions_our_role(message):
             return True
         if not rules.answer_all_channels.isdisjoint(prompt.place.channels):
-            return bool(for_model(prompt.text))
+            return bool(prompt.said)
         return bool(prompt.replied_to and await conversation.find(prompt.place, prompt.replied_to))
 
     def _mentions_us(self, message: discord.Message) -> bool:
@@ -128,7 +160,7 @@ class Mentions(Feature):
 async def _typing_if_slow(channel: discord.abc.Messageable) -> AsyncIterator[None]:
     async def show_typing() -> None:
         await asyncio.sleep(SECONDS_BEFORE_TYPING)
-        with suppress(discord.HTTPException):
+        with suppress(*UNDELIVERED):
             await channel.typing()
 
     task = asyncio.create_task(show_typing())

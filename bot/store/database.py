@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, closing
 from importlib import resources
@@ -16,6 +17,8 @@ from ...models.errors import BeamchatError
 from .grams import all_grams
 
 SECONDS_FOR_LOCK = 30  # how long to wait for another process's write
+URGENT_SECONDS_FOR_LOCK = 2
+RETRY_SECONDS = 0.02
 
 Row = dict[str, Any]
 
@@ -25,17 +28,34 @@ class Database:
 
     def __init__(self, connection: aiosqlite.Connection) -> None:
         self._connection = connection
+        self._locked_since: float | None = None  # as urgent statements have found it
 
-    async def run(self, sql: str, *parameters: object) -> list[Row]:
-        try:
-            return [dict(row) for row in await self._connection.execute_fetchall(sql, parameters)]
-        except sqlcipher3.OperationalError as error:  # locked, or a full disk
-            raise BeamchatError(f"The database could not be used: {error}.") from error
+    async def run(self, sql: str, *parameters: object, urgent: bool = False) -> list[Row]:
+        """Waits for another process's lock here and not in SQLite, where every read would queue behind it.
+
+        Urgent statements share one short wait, so that a lasting lock does not slow each of them.
+        """
+        started = time.monotonic()
+        while True:
+            try:
+                rows = await self._connection.execute_fetchall(sql, parameters)
+                self._locked_since = None if urgent else self._locked_since
+                return [dict(row) for row in rows]
+            except sqlcipher3.OperationalError as error:
+                deadline = started + SECONDS_FOR_LOCK
+                if urgent:
+                    self._locked_since = self._locked_since or started
+                    deadline = self._locked_since + URGENT_SECONDS_FOR_LOCK
+                if "locked" not in str(error) or time.monotonic() > deadline:
+                    raise BeamchatError(f"The database could not be used: {error}.") from error
+            await asyncio.sleep(RETRY_SECONDS)
 
     async def erase(self, sql: str, *parameters: object) -> list[Row]:
         """Run a statement that returns the rows that it removed, and leave no copy in the write-ahead log."""
         if rows := await self.run(sql, *parameters):
-            await self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+            deadline = time.monotonic() + SECONDS_FOR_LOCK
+            while (await self.run("PRAGMA wal_checkpoint(TRUNCATE)"))[0]["busy"] and time.monotonic() < deadline:  # noqa: ASYNC110
+                await asyncio.sleep(RETRY_SECONDS)
         return rows
 
 
@@ -117,6 +137,7 @@ def _prepared(connection: Any, scripts: Sequence[str]) -> Any:
                 f"BEGIN IMMEDIATE; {scripts[version]}; PRAGMA user_version = {version + 1}; COMMIT"
             )
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA busy_timeout = 0")
     except BaseException:
         connection.close()  # which rolls a failed migration back
         raise

@@ -27,12 +27,11 @@ class Log:
         row |= row.pop("place")
         row |= {
             "candidates": json.dumps(row["candidates"], ensure_ascii=False),
-            "options": exchange.options.model_dump_json(exclude={"model"}),
+            "options": exchange.options.model_dump_json(exclude={"model", "persona"}),
             "model": exchange.options.model,
         }
-        await self._database.run(
-            f"INSERT INTO log ({', '.join(row)}) VALUES (?{', ?' * (len(row) - 1)})", *row.values()
-        )
+        sql = f"INSERT INTO log ({', '.join(row)}) VALUES (?{', ?' * (len(row) - 1)})"
+        await self._database.run(sql, *row.values(), urgent=True)
 
     async def by_reply(self, place: Place, message_id: int) -> Exchange | None:
         found = await self._select("WHERE reply_message_id = ? AND channel_id = ?", message_id, place.channel_id)

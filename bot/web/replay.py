@@ -4,12 +4,14 @@ import asyncio
 from contextlib import AsyncExitStack
 from typing import Any
 
-from ...engine import Pool, Reply
+from ...engine import Pool, Reply, Request
+from ...models.catalog import outline
 from ..config import CORRECTION, Config
 from ..conversation import context_of, postable
 from ..locales import Refusal
 from ..store import Exchange, Store
 from ..text import for_model
+from ..tuning import Tuning
 
 
 class Replayer(AsyncExitStack):
@@ -25,7 +27,7 @@ class Replayer(AsyncExitStack):
         return await self._pool.reply(context, **options, trace=True)
 
     async def replay(self, exchange: Exchange) -> Reply:
-        """The search behind an exchange, with the context, model and bans as they are now."""
+        """The search behind an exchange, with the context, model, persona and bans as they are now."""
         label = exchange.options.model
         if label == CORRECTION:
             raise Refusal("web.was_correction")
@@ -33,6 +35,11 @@ class Replayer(AsyncExitStack):
         if label not in models:
             raise Refusal("web.model_gone", model=label)
         context = [*await context_of(self._store.log, exchange.parent_id), for_model(exchange.prompt)]
+        routed = self._config.routed(Request.of(context, {"model": "auto"}))
+        if routed.options.model == models[label]:  # then it saw only the turns that went to it
+            context = list(routed.context)
+        persona = (await Tuning(self._config, self._store.preferences).options(exchange.place)).get("persona")
+        options = exchange.options.model_copy(update={"model": models[label], "persona": persona})
         banned = await self._store.remedies.banned(exchange.place.guild_id)
-        reply = await self.trace(context, **dict(exchange.options) | {"model": models[label], "banned": banned})
+        reply = await self.trace(context, **dict(options.meant_for(outline(models[label]))), banned=banned)
         return postable(reply, banned)

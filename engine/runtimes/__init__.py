@@ -1,28 +1,57 @@
-"""Ways to run a network. Each offers the functions of `models.signatures`, on NumPy arrays."""
+"""Ways to run a network. Each offers the functions of `models.signatures`, on arrays that the caller owns."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
-from ...models.folder import ModelFolder
+from ...models.catalog import Model
 
-Tensors = dict[str, NDArray[Any]]
+Tensors = Mapping[str, NDArray[Any]]
+Function = Literal["read", "decode"]
 RuntimeName = Literal["litert", "keras"]
 
-
-class Runtime(NamedTuple):
-    encode: Callable[..., Tensors]
-    decode: Callable[..., Tensors]
+ALIGNMENT = 16  # elements of four bytes
 
 
-def load_runtime(name: RuntimeName, folder: ModelFolder, cache_dir: Path) -> Runtime:
+class Runtime(Protocol):
+    def bind(self, function: Function, inputs: Tensors, outputs: Tensors) -> Callable[[], None]:
+        """A call that fills `outputs` from whatever `inputs` then hold. All must come from `allocate`."""
+
+
+def allocate(count: int, *shape: int, dtype: type[np.float32 | np.int32] = np.float32) -> NDArray[Any]:
+    """Zeros, [count, *shape]. Each of the `count` tensors is aligned and padded, so a runtime can use it in place."""
+    size = math.prod(shape)
+    stride = round_up(size, ALIGNMENT)
+    memory = np.zeros(count * stride + 4 * ALIGNMENT, dtype)
+    start = -memory.ctypes.data // 4 % ALIGNMENT
+    return memory[start : start + count * stride].reshape(count, stride)[:, :size].reshape(count, *shape)
+
+
+def numbered(name: str, tensors: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    return {f"{name}_{n}": tensor for n, tensor in enumerate(tensors)}
+
+
+def round_up(number: int, multiple: int) -> int:
+    return number + -number % multiple
+
+
+def load_runtime(
+    name: RuntimeName,
+    model: Model,
+    cache_dir: Path,
+    threads: int = 1,
+    before_compiling: Callable[[], None] = lambda: None,
+) -> Runtime:
     # Imported on demand: Keras brings in TensorFlow, which a default worker must never pay for.
     if name == "keras":
-        from . import keras
+        from .keras import KerasRuntime
 
-        return keras.load(folder)
-    from . import litert
+        return KerasRuntime(model)
+    from .compiled import compiled
+    from .litert import LiteRuntime
 
-    return litert.load(folder, cache_dir)
+    return LiteRuntime(compiled(model, cache_dir, before_compiling), threads)

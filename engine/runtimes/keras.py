@@ -1,23 +1,24 @@
 """The float32 reference. It runs eagerly, on a GPU where the Keras backend finds one."""
 
 from collections.abc import Callable
-from functools import partial
 
-import numpy as np
 from keras import ops
-from numpy.typing import ArrayLike
 
-from ...models import signatures
-from ...models.folder import ModelFolder
-from ...models.transformer import Tensor, Transformer
-from . import Runtime, Tensors
+from ...models import networks, signatures
+from ...models.catalog import Model
+from ...models.resources import require_memory
+from . import Function, Tensors
 
 
-def load(folder: ModelFolder) -> Runtime:
-    network = Transformer.load(folder)
+class KerasRuntime:
+    def __init__(self, model: Model) -> None:
+        require_memory(model.shape.parameters, bytes_each=4)
+        self._network = networks.load(model)
 
-    def run(function: Callable[..., dict[str, Tensor]], **inputs: ArrayLike) -> Tensors:
-        outputs = function(network, **{name: ops.convert_to_tensor(value) for name, value in inputs.items()})
-        return {name: np.array(ops.convert_to_numpy(value)) for name, value in outputs.items()}
+    def bind(self, function: Function, inputs: Tensors, outputs: Tensors) -> Callable[[], None]:
+        def run() -> None:
+            tensors = {name: ops.convert_to_tensor(array) for name, array in inputs.items()}
+            for name, tensor in getattr(signatures, function)(self._network, **tensors).items():
+                outputs[name][...] = ops.convert_to_numpy(tensor)
 
-    return Runtime(partial(run, signatures.encode), partial(run, signatures.decode))
+        return run

@@ -3,7 +3,7 @@
 import keras
 from keras import ops
 
-from ..transformer import Tensor
+from ..layers import Tensor
 
 
 class Muon(keras.optimizers.Muon):

@@ -1,0 +1,43 @@
+"""Whether a model fits this machine, asked before the slow work that would find out."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from .errors import BeamchatError
+
+MB = 10**6
+WORKING_MEMORY = 200 * MB
+COMPILED_BYTES = 3  # for each parameter: the graph's int8 and the packed copy, with room for the embeddings
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def free_memory() -> int:
+    free = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):  # no container, or no limit
+        return min(free, int(CONTAINER_LIMIT.read_text("ascii")))
+    return free
+
+
+def free_disk(folder: Path) -> int:
+    return shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+
+
+def require_memory(parameters: int, bytes_each: int = 1) -> None:
+    if (needed := parameters * bytes_each + WORKING_MEMORY) > (free := free_memory()):
+        raise BeamchatError(
+            f"The model needs about {needed // MB:,} MB of memory, and {free // MB:,} MB is free. Choose a smaller one."
+        )
+
+
+def require_disk(folder: Path, needed: int) -> None:
+    if needed > (free := free_disk(folder)):
+        raise BeamchatError(f"The model needs about {needed // MB:,} MB in {folder}, where {free // MB:,} MB is free.")
