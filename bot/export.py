@@ -7,6 +7,7 @@ from collections.abc import AsyncIterable
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
+from ..models.jsonl import json_line
 from .store import Exchange
 
 FIELDS = (
@@ -19,7 +20,6 @@ _NOT_READ_AS_TEXT = re.compile(
     r"|(?=.*\d)(?:[\d\s.,:/%()$¥￥€£+\-e年月日時分秒．／：％]|令和|平成|昭和|[rhs](?=\d)|[ap]m?|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*+)++$",
     re.IGNORECASE,
 )
-_CONTROLS_THAT_JSON_ALLOWS = re.compile("[\x7f-\x9f\u2028\u2029]")  # they drive a terminal, or split a line
 
 
 def readable(row: dict[str, Any]) -> dict[str, Any]:
@@ -39,8 +39,7 @@ def exported(exchange: Exchange) -> dict[str, Any]:
 
 async def write_jsonl(exchanges: AsyncIterable[Exchange], out: TextIO) -> None:
     async for exchange in exchanges:
-        line = json.dumps(exported(exchange), ensure_ascii=False)
-        out.write(_CONTROLS_THAT_JSON_ALLOWS.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n")
+        out.write(json_line(exported(exchange)) + "\n")
 
 
 async def write_csv(exchanges: AsyncIterable[Exchange], out: TextIO) -> None:

@@ -1,22 +1,34 @@
-"""The `beamchat` command. Each subcommand imports what it needs when it runs, so the others stay quick."""
+"""The `beamchat` command. Only the chosen subcommand's module is imported, so `--help` imports none."""
 
+import ast
 import io
 import logging
 import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 import typer
 
 from ...models.errors import BeamchatError
 from ..locales import Refusal
-from . import corpus, logs, quality, replying, running, training
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.callback(invoke_without_command=True)(running.default)
-for command in (running.run, running.chat, replying.reply, quality.compare, training.train, logs.reports, logs.web):
-    app.command()(command)
-app.command()(corpus.corpus)
-app.command("eval")(quality.evaluate)
-app.add_typer(logs.logs, name="logs")
+BARE = ("running", "default")
+COMMANDS = {  # the module and function of each
+    "run": ("running", "run"),
+    "chat": ("running", "chat"),
+    "reply": ("replying", "reply"),
+    "compare": ("quality", "compare"),
+    "eval": ("quality", "evaluate"),
+    "corpus": ("corpus", "corpus"),
+    "train": ("training", "train"),
+    "logs": ("logs", "list_exchanges"),
+    "reports": ("logs", "reports"),
+    "web": ("logs", "web"),
+    "doctor": ("doctor", "doctor"),
+    "backup": ("backup", "backup"),
+}
 
 
 def main() -> None:
@@ -27,6 +39,40 @@ def main() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s")
     logging.getLogger("beamchat").setLevel(logging.INFO)
     try:
-        app()
+        _app(sys.argv[1:])()
     except (BeamchatError, Refusal) as error:
         sys.exit(f"Error: {error}")
+
+
+def _app(arguments: Sequence[str]) -> typer.Typer:
+    first_word = next((word for word in arguments if word != "--"), None)
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(invoke_without_command=True, help=_docstring(*BARE))(_bare)
+    if first_word in COMMANDS:
+        module, function = COMMANDS[first_word]
+        names = _imported(module)
+        if isinstance(group := names.get(first_word), typer.Typer):  # it has subcommands of its own
+            app.add_typer(group, name=first_word)
+        else:
+            app.command(first_word)(names[function])
+    else:  # these are only listed, or suggested for a typo
+        for name, place in COMMANDS.items():
+            app.command(name, help=_docstring(*place))(lambda: None)
+    return app
+
+
+def _bare(context: typer.Context) -> None:
+    if not context.invoked_subcommand:
+        module, function = BARE
+        _imported(module)[function](context)
+
+
+def _imported(module: str) -> dict[str, Any]:
+    return vars(import_module(f".{module}", __name__))
+
+
+def _docstring(module: str, function: str) -> str | None:
+    """From the source, since importing it would load all that the command needs."""
+    tree = ast.parse(Path(__file__).with_name(f"{module}.py").read_bytes())
+    (found,) = (node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == function)
+    return ast.get_docstring(found)

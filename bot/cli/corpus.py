@@ -1,17 +1,16 @@
 """`beamchat corpus`, and the flags of every command that reads dialogue files."""
 
-import functools
-import inspect
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median_low
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ...models.dialogues import Reading, ReadOptions, read_dialogues
 from ...models.dialogues.text import excerpt, printable
+from .flags import with_flags
 
 Files = Annotated[list[Path], typer.Argument(metavar="FILE", help="Dialogue files, or folders of them.")]
 
@@ -42,20 +41,7 @@ def _options(
     )
 
 
-def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags above in place of its keyword-only parameter `read_options`."""
-    own, flags = inspect.signature(command), inspect.signature(_options).parameters
-
-    @functools.wraps(command)
-    def run(**values: Any) -> None:
-        options = _options(**{name: values.pop(name) for name in flags})
-        command(**values, read_options=options)
-
-    parameters = [parameter for parameter in own.parameters.values() if parameter.name != "read_options"]
-    parameters += [flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags.values()]
-    vars(run)["__signature__"] = own.replace(parameters=parameters)
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+with_reading_flags = with_flags("read_options", _options)
 
 
 @with_reading_flags

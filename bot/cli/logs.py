@@ -5,29 +5,39 @@ import io
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import Annotated, TextIO
 
 import typer
 
+from ...models.dialogues.text import printable
 from ...models.errors import BeamchatError
 from ..config import Config
+from ..export import write_csv, write_jsonl
+from ..filters import parse_filters
+from ..store import Store, open_store
+from ..store.inspection import existing_key
+from .flags import with_flags
 
-if TYPE_CHECKING:
-    from ..store import Store
-
-Guild = Annotated[str | None, typer.Option(metavar="ID", help="Only this server.")]
-Channel = Annotated[str | None, typer.Option(metavar="ID", help="Only this channel and its threads.")]
-Member = Annotated[str | None, typer.Option(metavar="ID", help="Only this member.")]
-Text = Annotated[str | None, typer.Option(help="Only where the prompt or the reply holds this.")]
 Day = Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="Inclusive, in UTC.")]
-Rating = Annotated[str | None, typer.Option(metavar="good|bad", help="Only replies that someone rated so.")]
-Reported = Annotated[bool, typer.Option("--reported", help="Only replies that were reported.")]
 Count = Annotated[int, typer.Option(min=1, max=100_000, help="How many to list.")]
 
 logs = typer.Typer(rich_markup_mode=None)
+
+
+@dataclass
+class FilterFlags:
+    guild: Annotated[str | None, typer.Option(metavar="ID", help="Only this server.")] = None
+    channel: Annotated[str | None, typer.Option(metavar="ID", help="Only this channel and its threads.")] = None
+    member: Annotated[str | None, typer.Option(metavar="ID", help="Only this member.")] = None
+    text: Annotated[str | None, typer.Option(help="Only where the prompt or the reply holds this.")] = None
+    since: Day = None
+    until: Day = None
+    rating: Annotated[str | None, typer.Option(metavar="good|bad", help="Only replies that someone rated so.")] = None
+    reported: Annotated[bool, typer.Option("--reported", help="Only replies that were reported.")] = False
 
 
 class Format(StrEnum):
@@ -39,31 +49,20 @@ class _Screen(io.StringIO):
     """Shows the rows of a CSV, which has no escapes of its own, on a terminal."""
 
     def write(self, row: str) -> int:
-        return sys.stdout.write(_printable(row.strip("\ufeff\r\n")) + "\n" * row.endswith("\n"))
+        return sys.stdout.write(printable(row.strip("\ufeff\r\n")) + "\n" * row.endswith("\n"))
 
 
 @logs.callback(invoke_without_command=True)
-def list_exchanges(
-    context: typer.Context,
-    guild: Guild = None,
-    channel: Channel = None,
-    member: Member = None,
-    text: Text = None,
-    since: Day = None,
-    until: Day = None,
-    rating: Rating = None,
-    reported: Reported = False,
-    count: Count = 20,
-) -> None:
+@with_flags("flags", FilterFlags)
+def list_exchanges(context: typer.Context, count: Count = 20, *, flags: FilterFlags) -> None:
     """List logged exchanges, newest first, or export them. Direct messages are left out."""
-    from ..filters import parse_filters
 
-    async def show(store: "Store") -> None:
-        found = await store.finder.page(parse_filters(context.params), count)
+    async def show(store: Store) -> None:
+        found = await store.finder.page(parse_filters(vars(flags)), count)
         for exchange in found:
             where = f"server {exchange.place.guild_id} channel {exchange.place.channel_id} member {exchange.user_id}"
             print(f"#{exchange.id} {_when(exchange.created_at)} {where}")
-            print(f"  > {_printable(exchange.prompt)}\n  {_printable(exchange.reply)}")
+            print(f"  > {printable(exchange.prompt)}\n  {printable(exchange.reply)}")
         if not found:
             print("No exchanges match.", file=sys.stderr)
 
@@ -72,25 +71,17 @@ def list_exchanges(
 
 
 @logs.command()
+@with_flags("flags", FilterFlags)
 def export(
     context: typer.Context,
     form: Annotated[Format | None, typer.Option("--format", help="Default: csv for a .csv file, else jsonl.")] = None,
     out: Annotated[Path | None, typer.Option(dir_okay=False, help="A new file. Default: standard output.")] = None,
-    guild: Guild = None,
-    channel: Channel = None,
-    member: Member = None,
-    text: Text = None,
-    since: Day = None,
-    until: Day = None,
-    rating: Rating = None,
-    reported: Reported = False,
+    *,
+    flags: FilterFlags,
 ) -> None:
     """Write the exchanges that match, oldest first."""
-    from ..export import write_csv, write_jsonl
-    from ..filters import parse_filters
-
     assert context.parent
-    filters = parse_filters(context.parent.params | {name: value for name, value in context.params.items() if value})
+    filters = parse_filters(context.parent.params | {name: value for name, value in vars(flags).items() if value})
     write = write_csv if form == Format.csv or (not form and out and out.suffix.lower() == ".csv") else write_jsonl
 
     def write_to(file: TextIO) -> None:
@@ -118,10 +109,10 @@ def export(
 def reports(count: Count = 50) -> None:
     """List the replies that members reported, newest first."""
 
-    async def show(store: "Store") -> None:
+    async def show(store: Store) -> None:
         found = await store.reports.newest(count)
         for report in found:
-            text = _printable(report.reply or "(no longer stored)")
+            text = printable(report.reply or "(no longer stored)")
             print(f"{_when(report.created_at)}  {report.place.link(report.reply_message_id)}  {text}")
         if not found:
             print("No reports.", file=sys.stderr)
@@ -130,33 +121,23 @@ def reports(count: Count = 50) -> None:
 
 
 def web(port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8377) -> None:
-    """Serve the log, the beam tree, a playground and plots to a browser on this machine."""
+    """Serve the log, beam trees, a playground and plots to a browser."""
     from ..web import serve
 
     with suppress(KeyboardInterrupt):
         asyncio.run(serve(Config.load(), port))
 
 
-def _with_store(work: Callable[["Store"], Awaitable[None]]) -> None:
-    from ..store import open_store
-
+def _with_store(work: Callable[[Store], Awaitable[None]]) -> None:
     async def run() -> None:
         async with open_store(config) as store:
             await work(store)
 
     config = Config.load()
-    if not config.database.exists():
-        raise BeamchatError(f"There is no database at {config.database} yet. Is BEAMCHAT_DATA_DIR the bot's?")
+    existing_key(config)  # reading the log must not make a database
     asyncio.run(run())
     sys.stdout.flush()  # now, while Typer can still deal with a closed pipe
 
 
 def _when(timestamp: float) -> str:
     return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M} UTC"
-
-
-def _printable(text: str) -> str:
-    """A member's escape codes and line breaks must not drive the owner's terminal."""
-    return "".join(
-        character if character.isprintable() or character == "\u3000" else repr(character)[1:-1] for character in text
-    )

@@ -1,0 +1,51 @@
+"""Reading a database file as it is: nothing here creates, migrates or changes one."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlcipher3
+
+from ...models.errors import BeamchatError
+from ..config import Config
+from .database import _inspect, _unlock, _version, migration_scripts
+from .key import database_key
+
+
+def existing_key(config: Config) -> str:
+    """The key of a database that must be there already."""
+    try:
+        if not config.database.exists():
+            raise BeamchatError(f"There is no database at {config.database} yet. Is BEAMCHAT_DATA_DIR the bot's?")
+        return database_key(config)
+    except OSError as error:
+        raise BeamchatError(f"Cannot read {error.filename}: {error.strerror}. Run this as the bot's user.") from None
+
+
+@contextmanager
+def reading(path: Path, key: str) -> Iterator[Any]:
+    """A connection to a database that this beamchat could use."""
+    try:
+        _inspect(path, key, None, len(migration_scripts()))
+        # A writer would fold a crash's log into the file as it closed. A reader would leave an empty log behind.
+        connection = _unlock(path, key, "ro" if path.with_name(f"{path.name}-wal").exists() else "rw")
+    except sqlcipher3.Error as error:
+        if "not a database" in str(error):
+            raise BeamchatError(
+                f"The key does not open {path}. Put its own key back, or restore a backup if this is that key."
+            ) from None
+        raise BeamchatError(f"Cannot open the database {path}: {error}.") from None
+    with closing(connection):
+        yield connection
+
+
+def verify(connection: Any, path: Path) -> int:
+    """Check every table and index of the database from `path`. Returns its schema's version."""
+    try:
+        (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+    except sqlcipher3.Error as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise BeamchatError(f"The database {path} is damaged: {verdict.splitlines()[-1]}. Restore a backup.")
+    return _version(connection)
