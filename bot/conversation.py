@@ -26,7 +26,8 @@ CONVERSATION_SECONDS = 30 * 60
 CONTEXT_EXCHANGES = 4
 RECENT_REPLIES = 8
 BACKLOG = 500  # prompts that wait for one model and worker
-MOST_UNANSWERED, MOST_IN_ONE_SERVER = 5000, 500  # these count the replies that wait for Discord too
+MOST_UNANSWERED = 5000  # this counts the replies that wait for Discord too
+SERVER_SHARE = 0.1  # of the room that is left, so that busy servers always leave some for a quiet one
 
 Post = Callable[[str], Awaitable[int | None]]  # shows a reply, and returns its message's id if it has one
 
@@ -115,7 +116,7 @@ class Conversation:
 
     @contextmanager
     def _admitted(self, guild_id: int) -> Iterator[None]:
-        if self._unanswered[guild_id] >= MOST_IN_ONE_SERVER or self._unanswered.total() >= MOST_UNANSWERED:
+        if self._unanswered[guild_id] >= SERVER_SHARE * (MOST_UNANSWERED - self._unanswered.total()):
             raise Busy
         self._unanswered[guild_id] += 1
         try:

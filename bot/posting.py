@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
 import discord
@@ -13,6 +13,8 @@ import discord
 from .interactions import NOBODY
 
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 NO_HISTORY_PERMISSION = 160002
 FIRST_PAUSE, RETRY_SECONDS = 0.5, 120  # Discord remembers a nonce for "a few minutes"
@@ -72,7 +74,7 @@ class Answer:
         return await prompt.channel.send(**message)
 
 
-async def _persistently(request: Callable[[], Awaitable[discord.Message]]) -> discord.Message:
+async def _persistently(request: Callable[[], Awaitable[Result]]) -> Result:
     """discord.py does not retry a 503 or most broken connections, and gives up on a 429 after five tries."""
     give_up_at, pause = time.monotonic() + RETRY_SECONDS, FIRST_PAUSE
     while True:
@@ -86,14 +88,19 @@ async def _persistently(request: Callable[[], Awaitable[discord.Message]]) -> di
         pause *= 2
 
 
+def cause_of(error: Exception) -> str:
+    """For the log. The `repr` of an aiohttp error can hold the request's headers, and so the token."""
+    return f"Discord's code {error.code}" if isinstance(error, discord.HTTPException) else type(error).__name__
+
+
 def our_message(client: discord.Client, channel_id: int, message_id: int) -> discord.PartialMessage:
     return client.get_partial_messageable(channel_id).get_partial_message(message_id)
 
 
 async def delete_reply(client: discord.Client, channel_id: int, message_id: int) -> None:
     try:
-        await our_message(client, channel_id, message_id).delete()
+        await _persistently(our_message(client, channel_id, message_id).delete)
     except discord.NotFound:
         pass
-    except discord.HTTPException as error:
-        log.warning("Could not delete our reply in channel %d: Discord's code %d.", channel_id, error.code)
+    except UNDELIVERED as error:
+        log.warning("Could not delete our reply in channel %d: %s.", channel_id, cause_of(error))

@@ -25,10 +25,10 @@ class Beamchat(commands.Cog):
 
     @classmethod
     def of(cls, client: discord.Client) -> "Beamchat":
+        """By way of a feature: while the last replies finish, discord.py has already dropped this cog."""
         assert isinstance(client, Bot)
-        cog = client.get_cog(cls.__cog_name__)
-        assert isinstance(cog, cls)
-        return cog
+        services = (getattr(cog, "service", None) for cog in client.cogs.values())
+        return next(service for service in services if isinstance(service, cls))
 
     async def conversation(self) -> Conversation:
         """Opened on first use: a host may load us before it logs in, and the store must know whose bot this is."""
@@ -37,11 +37,11 @@ class Beamchat(commands.Cog):
         return await asyncio.shield(self._opening)
 
     async def _open(self) -> Conversation:
-        conversation = await self._resources.enter_async_context(
-            open_conversation(self.config, self.bot.application_id)
-        )
-        if self.config.metrics_port:
-            self._resources.enter_context(self.metrics.served(self.config.metrics_port, conversation))
+        async with AsyncExitStack() as stack:  # a cog that fails to load is never unloaded
+            conversation = await stack.enter_async_context(open_conversation(self.config, self.bot.application_id))
+            if self.config.metrics_port:
+                stack.enter_context(self.metrics.served(self.config.metrics_port, conversation))
+            self._resources = stack.pop_all()
         return conversation
 
     @property

@@ -10,6 +10,7 @@ from contextlib import suppress
 import aiohttp
 import discord
 from discord.ext import commands
+from discord.gateway import ReconnectWebSocket
 
 from ..engine import BeamchatError
 from .cogs import install
@@ -43,6 +44,15 @@ class StandaloneBot(commands.AutoShardedBot):
     async def on_ready(self) -> None:
         log.info("Logged in as %s. Servers: %d.", self.user, len(self.guilds))
 
+    async def on_shard_connect(self, shard_id: int) -> None:
+        """After an outage, discord.py's shards start a new session, which loses what was said meanwhile. Resume."""
+        shard = self.shards[shard_id]._parent
+
+        async def resume() -> None:
+            await shard.reidentify(ReconnectWebSocket(shard_id, resume=bool(shard.ws.session_id)))
+
+        shard.reconnect = resume  # type: ignore[method-assign]
+
     async def on_message(self, message: discord.Message) -> None:
         """There are no prefix commands, and looking for one would log each prompt as not found."""
 
@@ -61,7 +71,8 @@ async def serve(config: Config, token: str) -> None:
     task = asyncio.current_task()
     assert task
     with suppress(NotImplementedError):  # Windows has no signal handlers
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        # Under `make`, a group's signal comes twice, and the second must not cut the last replies short.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, lambda: task.cancelling() or task.cancel())
     try:
         async with StandaloneBot(config) as bot:
             await bot.start(token)

@@ -22,34 +22,30 @@ class Tuning:
 
     async def options(self, place: Place) -> dict[str, Any]:
         """The options that someone has set, as the engine takes them."""
-        options = {name: setting.value for name, setting in (await self._inherited(place)).items()}
-        if "persona" in options or "coverage" in options:  # they may have been set for another model
-            used = [Options.parse(options).meant_for(model) for model in self._models(options.get("model")).values()]
-            options = {name: value for name, value in options.items() if any(getattr(o, name) == value for o in used)}
-        return options
+        return _values(await self._in_effect(place))
 
     async def describe(self, place: Place) -> dict[str, Setting]:
         """Every option's value in effect, and where it comes from. Where the halves of `auto` differ, both show."""
-        inherited = await self._inherited(place)
-        options = Options.parse({name: setting.value for name, setting in inherited.items()})
+        settings = await self._in_effect(place)
+        options = Options.parse(_values(settings))
         label = model_label(options.model or self._config.model)
         halves = [options.meant_for(model).settled(label, model) for model in self._models(options.model).values()]
         described = {}
         for name in Options.model_fields:
             values = [value for value in dict.fromkeys(getattr(half, name) for half in halves) if value is not None]
             value = " / ".join(map(str, values)) if len(values) > 1 else next(iter(values), None)
-            described[name] = Setting(value, inherited[name].source if name in inherited and values else None)
+            described[name] = Setting(value, settings[name].source if name in settings else None)
         return described
 
     async def change(self, place: Place, changes: Mapping[str, Any]) -> None:
         """Check and store `changes`, in which `None` unsets an option and a model goes by its label."""
-        merged = (await self._preferences.options(place))[place.channel_id] | dict(changes)
-        checked = Options.parse({name: value for name, value in merged.items() if value is not None})
+        scopes = await self._preferences.options(place)
+        scopes[place.channel_id] |= changes
+        checked = Options.parse(given(scopes[place.channel_id]))
         if changes.get("model") not in (None, *self._config.offered_models):
             raise OptionError("model", f"model must be one of {', '.join(self._config.offered_models)}.")
         stored = {name: None if value is None else getattr(checked, name) for name, value in changes.items()}
-        model = self._config.offered_models.get(changes.get("model") or "") or (await self.options(place)).get("model")
-        self._require_meaning(Options.parse(given(stored)), model)
+        self._require_meaning(Options.parse(given(stored)), _values(self._inherited(scopes)).get("model"))
         await self._preferences.change_options(place, stored)
 
     def _require_meaning(self, options: Options, model: str | None) -> None:
@@ -66,15 +62,27 @@ class Tuning:
     def _models(self, name: str | None) -> dict[str, Model]:
         return {half: outline(half) for half in self._config.halves(name)}
 
-    async def _inherited(self, place: Place) -> dict[str, Setting]:
+    async def _in_effect(self, place: Place) -> dict[str, Setting]:
+        found = self._inherited(await self._preferences.options(place))
+        if "persona" in found or "coverage" in found:  # they may have been set for another model
+            options = Options.parse(_values(found))
+            used = [options.meant_for(model) for model in self._models(options.model).values()]
+            found = {name: each for name, each in found.items() if any(getattr(o, name) == each.value for o in used)}
+        return found
+
+    def _inherited(self, scopes: Mapping[int, Mapping[str, Any]]) -> dict[str, Setting]:
         found: dict[str, Setting] = {}
-        for scope, options in (await self._preferences.options(place)).items():
+        for scope, options in scopes.items():
             for name, value in options.items():
                 if name == "model":
                     value = self._config.offered_models.get(value)  # the owner may have withdrawn it
                 if value is not None and name not in found and not _conflicts(name, value, found):
                     found[name] = Setting(value, scope)
         return found
+
+
+def _values(settings: Mapping[str, Setting]) -> dict[str, Any]:
+    return {name: setting.value for name, setting in settings.items()}
 
 
 def _conflicts(name: str, value: Any, nearer: Mapping[str, Setting]) -> bool:

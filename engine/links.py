@@ -4,11 +4,16 @@ import asyncio
 import sys
 from asyncio.subprocess import PIPE
 from contextlib import suppress
-from typing import Protocol, Self
+from typing import Any, Protocol, Self, TypedDict
 
 from .settings import EngineSettings
 
 LONGEST_REPORT = 2**24  # bytes
+
+
+class Report(TypedDict):
+    done: list[tuple[Any, dict[str, Any]]]
+    preparing: list[str]  # the models that are being fetched or compiled
 
 
 class Link(Protocol):

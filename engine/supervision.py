@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from itertools import count
 
 from ..models.errors import BeamchatError
-from .links import Link
+from .links import Link, Report
 from .messages import Outcome, Reply, Request, outcome_from_json
-from .worker import Report
 
 log = logging.getLogger(__name__)
 
 HANG_SECONDS = 30.0  # of silence
-RESTART_SECONDS = 2.0  # after a worker that could not even start
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0  # seconds, after a worker that could not even start
 
 
 class WorkerDied(BeamchatError):
@@ -29,6 +28,7 @@ class Job:
     reply: asyncio.Future[Reply]
     on_wait: Callable[[], object] | None = None
     stale_at: float = math.inf  # on the loop's clock; after that it is not worth starting
+    retried: bool = False
 
     @property
     def model(self) -> str:
@@ -74,21 +74,30 @@ class Worker:
         except Exception as error:
             raise WorkerDied(f"Cannot start the engine's process: {error}.") from error
         warm_up = Job(self._warm_up, asyncio.get_running_loop().create_future())
-        await self._run_alone(warm_up)
+        self.give([warm_up])
+        while self.jobs:
+            await self._listen()
         warm_up.reply.result()
 
     async def supervise(self, hand_back: Callable[[Job], None]) -> None:
         """Serve until cancelled, from a worker that has started."""
+        lost: list[Job] = []
         while True:
             try:
+                await self._retry(lost)
                 self.ready = True
                 self._changed()
                 while True:
                     await self._listen()
             except WorkerDied as error:
-                lost = await self.stop()
-                log.warning("%s Retrying its %d requests.", error, len(lost))
-                await self._recover(lost, hand_back)
+                log.warning("%s Replacing it. Requests that it had: %d.", error, len(self.jobs))
+                for job in await self.stop():
+                    job.stale_at = math.inf  # its turn had come
+                    if job.retried:
+                        job.settle(error)
+                    else:
+                        lost.append(job)
+                await self._restart(lost, hand_back)
 
     async def stop(self) -> list[Job]:
         """Returns the jobs that it leaves unanswered."""
@@ -98,36 +107,33 @@ class Worker:
             self.link = None
         return lost
 
-    async def _recover(self, lost: list[Job], hand_back: Callable[[Job], None]) -> None:
-        """Start again, and retry each job once, alone: so a request that kills workers takes no other with it."""
-        while lost or not self.link:
-            if not self.link:
-                await self._restart(lost, hand_back)
-            elif not (job := lost.pop(0)).reply.done():
-                try:
-                    await self._run_alone(job)
-                except WorkerDied as error:
-                    job.settle(error)
-                    await self.stop()
+    async def _retry(self, lost: list[Job]) -> None:
+        """One at a time, so that a request that kills workers takes no other with it."""
+        while lost:
+            if not (job := lost.pop(0)).reply.done():
+                job.retried = True
+                self.give([job])
+                while job in self.jobs.values() and job.model not in self.preparing:  # which could take minutes
+                    await self._listen()
 
     async def _restart(self, lost: list[Job], hand_back: Callable[[Job], None]) -> None:
         self.restarts += 1
-        try:
-            await self.start()
-            self.failure = None
-        except BeamchatError as error:
-            log.error("A worker could not start: %s", error)
-            self.failure = error
-            await self.stop()
-            while lost:  # another worker may yet serve them
-                hand_back(lost.pop(0))
-            self._changed()
-            await asyncio.sleep(RESTART_SECONDS)
-
-    async def _run_alone(self, job: Job) -> None:
-        self.give([job])
-        while self.jobs:
-            await self._listen()
+        pause = FIRST_PAUSE
+        while True:
+            try:
+                await self.start()
+                self.failure = None
+                return
+            except BeamchatError as error:
+                log.error("A worker could not start: %s", error)
+                await self.stop()
+                if pause > FIRST_PAUSE:  # once may be bad luck, such as a second kill
+                    self.failure = error
+                while lost:  # another worker may yet serve them
+                    hand_back(lost.pop(0))
+                self._changed()
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE)
 
     async def _listen(self) -> None:
         assert self.link

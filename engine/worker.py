@@ -13,19 +13,15 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, NoReturn, TypedDict
+from typing import NoReturn
 
 from ..models.processes import follow_parent
+from .links import Report
 from .messages import Request, outcome_to_json
 from .scheduler import Scheduler
 from .settings import EngineSettings
 
 HEARTBEAT_SECONDS = 1.0
-
-
-class Report(TypedDict):
-    done: list[tuple[Any, dict[str, Any]]]
-    preparing: list[str]  # the models that are being fetched or compiled
 
 
 def serve(settings: EngineSettings, inbox: SimpleQueue[bytes], send: Callable[[bytes], object]) -> NoReturn:

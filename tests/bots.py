@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import re
+import socket
 import time
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
@@ -60,6 +62,24 @@ async def until(condition):
             await asyncio.sleep(0.01)
 
 
+def shown(answer):
+    """Each option's value and source, in an answer to `/beam`."""
+    return {name: (value, source) for name, value, source in re.findall(r"`(\w+)` \*\*(.*)\*\* · (.*)", answer.text)}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def has_ended(process):
+    """An orphan stays a zombie where nothing reaps it, as in a container."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 class Scene:
     """A new server with a `member`, a `moderator` who manages channels, and an `admin` who manages the server."""
 
@@ -98,7 +118,7 @@ class Scene:
     def stalled(self):
         """Freeze the worker, so that a decode lasts as long as the block."""
         (worker,) = self.conversation.pool.workers
-        process = psutil.Process(worker.process.pid)
+        process = psutil.Process(worker.link.process.pid)
         process.suspend()
         try:
             yield
@@ -121,6 +141,13 @@ class Scene:
         self.prompt = await self.server.say(by or self.member, where or self.channel, text, **how)
         await self.quiet()
         return self.server.sent[before:]
+
+    async def mention_now(self, text="おはよう", *, by=None, where=None):
+        """Post a mention and return it, without waiting for the reply."""
+        return await self.server.say(by or self.member, where or self.channel, f"{self.mention} {text}")
+
+    def replies_to(self, prompt):
+        return [message for message in self.server.sent if message.reply_to is prompt]
 
     async def ask(self, text="おはよう", **how):
         (reply,) = await self.say(f"{self.mention} {text}", **how)
@@ -204,7 +231,7 @@ async def scene(shared_bot, errors):
     yield scene
     await scene.quiet()
     violations, server.violations = server.violations, []
-    failures, server.rest.failures = server.rest.failures, []
+    failures, server.rest.failures, server.rest.cuts = server.rest.failures + server.rest.cuts, [], []
     assert violations == [] and failures == []
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from beamchat.bot.config import Config
 from beamchat.engine import BeamchatError
+from beamchat.models.catalog import ENGLISH
 
 
 def test_an_env_file_from_notepad_is_read_and_the_environment_outranks_it(monkeypatch):
@@ -45,11 +46,11 @@ def test_paths_expand_and_the_opt_ins_start_off(monkeypatch):
 
 def test_models_are_offered_under_labels_that_hold_no_path():
     config = Config(model="auto", models="ja, /srv/models/polite,")
-    assert config.offered_models == {"ja": "ja", "polite": "/srv/models/polite", "auto": "auto"}
+    assert config.offered_models == {"ja": "ja", "polite": "/srv/models/polite", "auto": "auto", ENGLISH: ENGLISH}
 
 
 def test_the_default_model_is_offered_under_the_name_that_beam_shows():
-    assert Config().offered_models == {"auto": "auto", "ja": "ja"}
+    assert Config().offered_models == {"auto": "auto", "ja": "ja", ENGLISH: ENGLISH}
 
 
 @pytest.mark.parametrize("models", ["a/final,b/final", "runs/ja", "runs/correction"])

@@ -3,17 +3,12 @@
 import re
 
 import pytest
-from bots import EN, JA
+from bots import EN, JA, shown
 
 from beamchat.bot.limiter import Limiter
 from beamchat.bot.store import Rules
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
-
-
-def shown(answer):
-    """Each option's value and source."""
-    return {name: (value, source) for name, value, source in re.findall(r"`(\w+)` \*\*(.*)\*\* · (.*)", answer.text)}
 
 
 async def rules(scene):

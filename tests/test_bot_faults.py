@@ -9,6 +9,7 @@ import pytest
 from bots import EN, JA, Scene, until
 
 from beamchat.bot.cogs import mentions
+from beamchat.bot.posting import Answer
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -79,15 +80,15 @@ async def test_fault_prompt_deleted_while_we_decode_is_not_answered_or_kept(scen
 
 
 async def test_fault_prompt_deleted_while_we_post_takes_the_reply_with_it(scene, monkeypatch):
-    post_reply = mentions.post_reply
+    show = Answer.show
 
     async def post_then_lose_the_prompt(*arguments):
-        reply_id = await post_reply(*arguments)
+        reply_id = await show(*arguments)
         await scene.server.delete(scene.server.sent[-1].reply_to)
         await until(lambda: all(each.withdrawn for each in scene.conversation._in_flight))
         return reply_id
 
-    monkeypatch.setattr(mentions, "post_reply", post_then_lose_the_prompt)
+    monkeypatch.setattr(Answer, "show", post_then_lose_the_prompt)
     assert (await scene.ask()).deleted
     assert await scene.logged() == []
 

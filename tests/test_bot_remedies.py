@@ -6,6 +6,7 @@ from discord import Permissions
 from pages import plaintext
 
 from beamchat.bot import moderation
+from beamchat.bot.conversation import Prompt
 from beamchat.bot.store.search import NEWEST
 from beamchat.bot.text import literal
 from beamchat.engine.bans import Bans
@@ -103,7 +104,7 @@ async def test_blank_or_overlong_text_is_refused(scene):
 async def test_a_ban_reaches_replies_swaps_and_compare_and_no_other_server(scene):
     reply = await scene.ask()
     (first,) = await scene.logged()
-    beams, usual = await scene.beams(reply), await scene.conversation.compare(first.place, "おはよう")
+    beams, usual = await scene.beams(reply), await scene.conversation.compare(Prompt(first.place, 1, "おはよう"))
     phrases = [text[:100] for text in (*(each.text for each in usual), first.candidates[1].text)]
     for phrase in phrases:
         await ban(scene, phrase)

@@ -2,12 +2,18 @@
 
 import asyncio
 import os
+import signal
 import sys
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pytest
+from bots import EN, JA, has_ended, shown, until
+
+from beamchat.bot.store import open_store
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs signals, limits and a process's memory map")
 
 RUN = """
 from beamchat.bot.cli import main
@@ -43,6 +49,7 @@ async def started(server, script, **environment):
         env=os.environ | {"DISCORD_TOKEN": server.token} | environment,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
+        start_new_session=True,  # a process group of its own
     )
     try:
         yield process
@@ -66,7 +73,7 @@ def has_tensorflow(process):
     return any("site-packages/tensorflow/" in mapped.path for mapped in process.memory_maps())
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs SIGTERM and a process's memory map")
+@linux_only
 async def test_run_prints_its_invite_and_files_answers_without_tensorflow_and_exits_on_sigterm(offline, bot_config):
     server = offline.server
     async with started(server, RUN) as process:
@@ -83,6 +90,84 @@ async def test_run_prints_its_invite_and_files_answers_without_tensorflow_and_ex
     assert "ERROR" not in logged and "Traceback" not in logged and "Warning" not in logged
     assert not any(secret in printed + logged for secret in (server.token, "おはよう"))
     assert list(bot_config.data_dir.glob("*.db*")) == [bot_config.database]  # a clean close folds the log in
+
+
+async def is_stopping(scene):
+    """`/beam` goes on working to the end, but a mention is no longer taken."""
+    before = len(scene.server.sent)
+    await scene.server.say(scene.guild.add_member(), scene.channel, scene.mention)  # which needs no worker
+    for _ in range(3):
+        assert (await scene.server.command(scene.member, scene.channel, "beam")).embeds
+    return len(scene.server.sent) == before
+
+
+@linux_only
+async def test_sigterm_to_the_whole_group_finishes_the_replies_in_flight(offline, bot_config):
+    scene, server = offline, offline.server
+    async with started(server, RUN) as process:
+        await first_reply(scene)
+        (worker,) = psutil.Process(process.pid).children()
+        worker.suspend()
+        prompts = [await scene.mention_now(by=by) for by in (scene.member, scene.member, scene.admin)]
+        comparing = asyncio.create_task(server.command(scene.member, scene.channel, "compare", prompt="やあ"))
+        await until(lambda: any(each.acknowledged.is_set() for each in server.interactions.values()))
+        for _ in range(2):  # `make` passes the group's signal on once more
+            os.killpg(process.pid, signal.SIGTERM)
+            while not await is_stopping(scene):
+                pass
+        worker.resume()
+        _, logged = await output(server, process)
+    assert process.returncode == 0 and has_ended(worker) and (await comparing).embeds
+    assert "ERROR" not in logged and "Traceback" not in logged and "Replacing" not in logged
+    async with open_store(bot_config) as store:
+        exchanges = [each for by in (scene.member, scene.admin) for each in await store.log.of_person(by.id)]
+    assert [[reply.id for reply in scene.replies_to(p)] for p in prompts] == [
+        [e.reply_message_id] for e in exchanges[1:]
+    ]
+
+
+@linux_only
+async def test_with_a_full_disk_it_replies_and_sigkill_loses_nothing_that_was_confirmed(offline, bot_config):
+    scene, server = offline, offline.server
+    async with started(server, RUN) as process:
+        await first_reply(scene)
+        bot = psutil.Process(process.pid)
+        (worker,), room = bot.children(), bot.rlimit(psutil.RLIMIT_FSIZE)
+        await server.command(scene.member, scene.channel, "reset")  # which waits until the first exchange is stored
+        bot.rlimit(psutil.RLIMIT_FSIZE, (0, room[1]))
+        for _ in range(2):
+            prompt = await scene.mention_now("内緒の話")
+            assert (reply := await server.next_message()).reply_to is prompt and reply.content != JA("notice.sorry")
+        await server.command(scene.member, scene.channel, "reset")
+        assert (await server.command(scene.moderator, scene.channel, "beam", alpha=1.5)).content == EN("common.failed")
+        bot.rlimit(psutil.RLIMIT_FSIZE, room)
+        assert shown(await server.command(scene.moderator, scene.channel, "beam", size=2))["size"][0] == "2"
+        process.kill()
+        printed, logged = await output(server, process)
+    await until(lambda: has_ended(worker))
+    assert f"message {prompt.id} in channel {scene.channel.id} was not stored" in logged and "Traceback" not in logged
+    secrets = ("内緒", reply.content, server.token, bot_config.key_file.read_text("utf-8").strip())
+    assert not any(secret in printed + logged for secret in secrets)
+    async with open_store(bot_config) as store:
+        (exchange,) = await store.log.of_person(scene.member.id)
+        assert (await store.preferences.options(exchange.place))[scene.channel.id] == {"size": 2}
+
+
+@linux_only
+async def test_neither_a_worker_nor_its_compiler_outlives_sigkill(offline, bot_config, tmp_path):
+    async with started(offline.server, RUN, BEAMCHAT_CACHE_DIR=str(tmp_path)) as process:
+        bot = psutil.Process(process.pid)
+        await until(lambda: any("beamchat.models.compiler" in line for line in command_lines(bot)))
+        family = bot.children(recursive=True)
+        process.kill()
+        await until(lambda: all(map(has_ended, family)))
+    assert not list(tmp_path.glob("*/*"))  # so the compiler did not just run to its end
+
+
+def command_lines(parent):
+    with suppress(psutil.NoSuchProcess):
+        return [child.cmdline() for child in parent.children(recursive=True)]
+    return []
 
 
 async def last_words(server, process):

@@ -2,15 +2,18 @@
 
 import asyncio
 import json
+import shutil
 import subprocess
 import sys
 
 import psutil
 import pytest
+from bots import until
 
-from beamchat.engine import BeamchatError, Engine, Pool
+from beamchat.engine import BeamchatError, Busy, Engine, Pool, supervision
+from beamchat.engine.links import ProcessLink
 from beamchat.engine.messages import MAX_BATCH
-from beamchat.engine.pool import Worker
+from beamchat.engine.supervision import Worker, WorkerDied
 
 PATIENCE = 180  # seconds before a hang becomes a failure
 
@@ -23,7 +26,7 @@ print("started", flush=True)
 async def main():
     async with Pool(sys.argv[1], workers=2, cache_dir=sys.argv[2]) as pool:
         reply = await pool.reply("おはよう")
-        print(json.dumps([reply.text, [worker.process.pid for worker in pool.workers]]), flush=True)
+        print(json.dumps([reply.text, [worker.link.process.pid for worker in pool.workers]]), flush=True)
         if "crash" in sys.argv:
             os._exit(0)
 
@@ -58,16 +61,20 @@ def run_host(engine, tiny_model, cache_dir, tmp_path):
 
 @pytest.fixture
 def batches(monkeypatch):
-    """The prompts of each batch that a worker is given, warm-ups aside."""
-    given, answer = asyncio.Queue(), Worker.answer
+    """The prompts of each share that a worker is given, warm-ups aside."""
+    given, give = asyncio.Queue(), Worker.give
 
-    def note_and_answer(worker, requests):
-        if prompts := [request.context[-1] for request in requests if request.context[-1]]:
+    def note_and_give(worker, jobs):
+        if prompts := [job.request.context[-1] for job in jobs if job.request.context[-1]]:
             given.put_nowait(prompts)
-        return answer(worker, requests)
+        give(worker, jobs)
 
-    monkeypatch.setattr(Worker, "answer", note_and_answer)
+    monkeypatch.setattr(Worker, "give", note_and_give)
     return given
+
+
+def process_of(pool):
+    return psutil.Process(pool.workers[0].link.process.pid)
 
 
 def drained(queue):
@@ -86,7 +93,8 @@ async def test_waiting_requests_share_batches_and_each_gets_its_own_reply(make_p
     requests = [("猫" * n, {"size": n % 4 + 1, "max_length": 5}) for n in range(1, MAX_BATCH + 5)]
     async with make_pool() as pool:
         replies = await all_of(*(pool.reply(prompt, **options) for prompt, options in requests))
-    assert [len(batch) for batch in drained(batches)] == [MAX_BATCH, 4]
+    first, *later = map(len, drained(batches))
+    assert (first, sum(later)) == (MAX_BATCH, 4)  # the rest join as others leave
     for reply, (prompt, options) in zip(replies, requests, strict=True):
         alone = engine.reply(prompt, **options)
         assert (reply.text, reply.options) == (alone.text, alone.options)
@@ -96,7 +104,7 @@ async def test_waiting_requests_share_batches_and_each_gets_its_own_reply(make_p
 async def test_a_burst_is_shared_between_workers_and_no_process_is_left(make_pool, batches):
     before = children()
     async with make_pool(workers=2) as pool:
-        assert {worker.process.pid for worker in pool.workers} <= children() - before
+        assert {worker.link.process.pid for worker in pool.workers} <= children() - before
         await all_of(*(pool.reply("猫") for _ in range(8)))
     assert 1 < len(drained(batches)) < 8
     assert children() == before
@@ -104,10 +112,10 @@ async def test_a_burst_is_shared_between_workers_and_no_process_is_left(make_poo
 
 async def test_a_bad_request_fails_alone_and_the_worker_lives_on(make_pool, engine):
     async with make_pool() as pool:
-        process = pool.workers[0].process
+        process = pool.workers[0].link.process
         asked = pool.reply("猫", model="missing"), pool.reply("猫", size=99), pool.reply("猫\n\ud83d")
         unknown, too_wide, reply = await all_of(*asked, return_exceptions=True)
-        assert pool.workers[0].process is process
+        assert pool.workers[0].link.process is process
     assert isinstance(unknown, BeamchatError) and "Unknown model 'missing'" in str(unknown)
     assert isinstance(too_wide, BeamchatError) and "from 1 to 16" in str(too_wide)
     assert reply.text == engine.reply("猫\n\ud83d").text
@@ -116,8 +124,8 @@ async def test_a_bad_request_fails_alone_and_the_worker_lives_on(make_pool, engi
 async def test_a_worker_killed_while_idle_is_replaced(make_pool, engine):
     before = children()
     async with make_pool() as pool:
-        pool.workers[0].process.kill()
-        await pool.workers[0].process.wait()
+        pool.workers[0].link.process.kill()
+        await pool.workers[0].link.process.wait()
         (reply,) = await all_of(pool.reply("猫"))
     assert reply.text == engine.reply("猫").text
     assert children() == before
@@ -126,7 +134,7 @@ async def test_a_worker_killed_while_idle_is_replaced(make_pool, engine):
 async def test_a_worker_killed_while_replying_loses_no_request(make_pool, engine, batches):
     prompts = ["猫", "おはよう", "雪国"]
     async with make_pool() as pool:
-        process = pool.workers[0].process
+        process = pool.workers[0].link.process
         psutil.Process(process.pid).suspend()
         replies = asyncio.ensure_future(all_of(*map(pool.reply, prompts)))
         assert await batches.get() == prompts
@@ -134,9 +142,119 @@ async def test_a_worker_killed_while_replying_loses_no_request(make_pool, engine
         assert [reply.text for reply in await replies] == [engine.reply(prompt).text for prompt in prompts]
 
 
+async def test_a_worker_that_hangs_is_replaced_and_its_request_is_retried(make_pool, engine, monkeypatch, caplog):
+    async with make_pool() as pool:
+        hung = process_of(pool)
+        with monkeypatch.context() as patch:  # only for the wait that follows this reply: a start takes longer
+            pool.workers[0].link.receive = patient_until_a_reply(pool.workers[0].link.receive, patch)
+            await pool.reply("おはよう")
+            hung.suspend()
+        (reply,) = await all_of(pool.reply("猫"))
+        assert not hung.is_running()
+    assert reply.text == engine.reply("猫").text and "said nothing" in caplog.text
+
+
+def patient_until_a_reply(receive, patch):
+    async def received():
+        if json.loads(line := await receive())["done"]:
+            patch.setattr(supervision, "HANG_SECONDS", 0.1)
+        return line
+
+    return received
+
+
+async def test_an_idle_worker_is_not_silent(make_pool):
+    link = await ProcessLink.open(make_pool().settings)
+    try:
+        for _ in range(2):
+            assert json.loads(await asyncio.wait_for(link.receive(), PATIENCE)) == {"done": [], "preparing": []}
+    finally:
+        await link.close()
+
+
+async def test_a_request_that_kills_workers_is_tried_twice_and_fails_alone(make_pool, engine, batches, monkeypatch):
+    send = ProcessLink.send
+    monkeypatch.setattr(
+        ProcessLink, "send", lambda to, line: to.process.kill() if b"poison" in line else send(to, line)
+    )
+    async with make_pool() as pool:
+        cat, poison, snow = await all_of(*map(pool.reply, ["猫", "poison", "雪国"]), return_exceptions=True)
+    assert isinstance(poison, WorkerDied)
+    assert [cat.text, snow.text] == [engine.reply(prompt).text for prompt in ("猫", "雪国")]
+    assert drained(batches) == [["猫", "poison", "雪国"], ["猫"], ["poison"], ["雪国"]]
+
+
+async def test_a_worker_that_is_killed_again_as_it_starts_loses_no_request(make_pool, engine, monkeypatch):
+    monkeypatch.setattr(supervision, "FIRST_PAUSE", 0.01)
+    async with make_pool() as pool:
+        (worker,), first = pool.workers, pool.workers[0].link
+        first.process.kill()
+        asking = asyncio.ensure_future(all_of(pool.reply("猫")))
+        await until(lambda: worker.link not in (None, first))
+        worker.link.process.kill()
+        assert (await asking)[0].text == engine.reply("猫").text
+
+
+async def test_while_no_worker_can_start_requests_learn_why_and_later_it_recovers(
+    engine, tiny_model, cache_dir, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(supervision, "FIRST_PAUSE", 0.01)
+    model = shutil.copytree(tiny_model, tmp_path / "model")
+    async with Pool(model, workers=1, cache_dir=cache_dir) as pool:
+        model.rename(tmp_path / "moved")
+        process_of(pool).kill()
+        with pytest.raises(BeamchatError, match="Unknown model"):
+            await all_of(pool.reply("猫"))
+        (tmp_path / "moved").rename(model)
+        await until(lambda: pool.workers[0].ready)
+        assert (await pool.reply("猫")).text == engine.reply("猫").text
+
+
+async def test_under_overload_the_queue_is_bounded_and_only_the_flooder_is_refused(make_pool, batches):
+    async with make_pool(backlog=6) as pool:
+
+        def ask(server, member):
+            return asyncio.create_task(pool.reply(f"{server} {member}", sender=(server, member), max_length=2))
+
+        process_of(pool).suspend()
+        flood = [ask("loud", "flooder") for _ in range(MAX_BATCH + 50)]
+        await batches.get()
+        others = [ask("loud", "neighbour"), ask("quiet", "one"), ask("quiet", "two")]
+        await until(lambda: sum(task.done() for task in flood) == 50 - 3)
+        assert pool.waiting == 6
+        process_of(pool).resume()
+        await all_of(*others)
+        outcomes = await all_of(*flood, return_exceptions=True)
+    assert [isinstance(outcome, Busy) for outcome in outcomes] == [False] * (MAX_BATCH + 3) + [True] * 47
+    order = [prompt for batch in drained(batches) for prompt in batch]
+    assert order == ["loud flooder", "quiet one", "loud neighbour", "quiet two", "loud flooder", "loud flooder"]
+
+
+async def test_a_request_that_has_waited_too_long_is_not_started(make_pool, batches, monkeypatch):
+    async with make_pool(backlog=6) as pool:
+        monkeypatch.setattr("beamchat.engine.pool.LONGEST_WAIT", -1)
+        with pytest.raises(Busy):
+            await pool.reply("猫")
+    assert batches.empty()
+
+
+async def test_a_japanese_reply_overtakes_long_replies_of_the_other_model(
+    engine, tiny_model, tiny_pretrained, cache_dir
+):
+    halves = {"model_ja": str(tiny_model), "model_other": str(tiny_pretrained)}
+    async with Pool(workers=1, cache_dir=cache_dir, **halves) as pool:
+        await pool.reply("Good morning", max_length=1)
+        long = {"size": 16, "min_length": 256, "plain": True}
+        english = [asyncio.create_task(pool.reply("Good morning", **long)) for _ in range(MAX_BATCH + 1)]
+        await until(lambda: pool.workers[0].jobs)
+        reply = await pool.reply("おはよう", max_length=3)
+        assert reply.options.model == str(tiny_model) and not any(task.done() for task in english)
+    await asyncio.gather(*english, return_exceptions=True)
+
+
 async def test_cancelled_callers_do_not_disturb_the_others(make_pool, engine, batches):
     async with make_pool() as pool:
-        process = psutil.Process(pool.workers[0].process.pid)
+        process = process_of(pool)
         process.suspend()
         running, beside = (asyncio.create_task(pool.reply(prompt)) for prompt in ("running", "beside"))
         assert await batches.get() == ["running", "beside"]
@@ -153,7 +271,7 @@ async def test_cancelled_callers_do_not_disturb_the_others(make_pool, engine, ba
 async def test_closing_fails_the_requests_that_are_left(make_pool, batches):
     before = children()
     async with make_pool() as pool:
-        psutil.Process(pool.workers[0].process.pid).suspend()
+        process_of(pool).suspend()
         callers = [asyncio.create_task(pool.reply("猫")) for _ in range(MAX_BATCH + 1)]
         await batches.get()
     assert {str(error) for error in await all_of(*callers, return_exceptions=True)} == {"The engine was shut down."}
@@ -186,14 +304,14 @@ def test_a_host_needs_no_main_guard(run_host, engine):
     started, answered = result.stdout.splitlines()
     assert (started, json.loads(answered)[0]) == ("started", engine.reply("おはよう").text)
     assert "started" not in result.stderr  # where a worker's own prints would go
-    assert "Traceback" not in result.stderr
+    assert "Traceback" not in result.stderr and "Warning" not in result.stderr
 
 
-def test_neither_the_host_nor_its_workers_import_tensorflow(run_host, monkeypatch):
+def test_neither_the_host_nor_its_workers_import_tensorflow_or_ray(run_host, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")  # each process lists its imports on stderr
     imported = [line.rpartition("|")[2].strip() for line in run_host().stderr.splitlines()]
-    assert imported.count("ai_edge_litert.interpreter") == 2
-    assert not {name.partition(".")[0] for name in imported} & {"tensorflow", "keras"}
+    assert imported.count("ai_edge_litert.compiled_model") == 2
+    assert not {name.partition(".")[0] for name in imported} & {"tensorflow", "keras", "ray"}
 
 
 def test_workers_leave_quietly_when_their_host_crashes(run_host):

@@ -4,6 +4,8 @@ import asyncio
 import os
 import shutil
 import stat
+import subprocess
+import sys
 
 import pytest
 from bots import exchange_in
@@ -17,6 +19,42 @@ from beamchat.engine import BeamchatError
 
 NEWEST = len(migration_scripts())
 APPLICATION = 7
+
+# In each folder, a fork opens the database and changes settings until SIGKILL: at its Nth statement, or Nth millisecond.
+KILLED = """
+import asyncio, itertools, os, signal, sys, threading
+from pathlib import Path
+from beamchat.bot.config import Config
+from beamchat.bot.store import Place, database, open_store
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+async def work(folder, kind, moment):
+    statements, connect = itertools.count(), database._connect
+
+    def connect_doomed(uri):
+        connection = connect(uri)
+        connection.set_trace_callback(lambda _: kind == "statement" and next(statements) == moment and die())
+        return connection
+
+    database._connect = connect_doomed
+    if kind == "millisecond":
+        threading.Timer(moment / 1000, die).start()
+    async with open_store(Config(data_dir=folder, key_file=folder / "key")) as store:
+        for channel in itertools.count(1):
+            await store.preferences.change_options(Place(1, channel), {"size": 2})
+            print(folder.name, channel, flush=True)
+
+for folder in Path(sys.argv[1]).iterdir():
+    if not os.fork():
+        kind, moment = folder.name.split("-")
+        try:
+            asyncio.run(work(folder, kind, int(moment)))
+        finally:
+            os._exit(1)
+    assert os.wait()[1] == signal.SIGKILL
+"""
 
 
 @pytest.fixture
@@ -175,6 +213,31 @@ async def test_the_fixture_of_each_version_opens_whole(tmp_path, version):
         tables = await raw.run("SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
         for table in (row["name"] for row in tables if version == NEWEST):
             assert await raw.run(f"SELECT * FROM {table}"), f"The fixture has no row in {table}."
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork and SIGKILL")
+@pytest.mark.parametrize("stride", [17, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("upgrading", [False, True], ids=["first start", "upgrade"])
+async def test_after_sigkill_at_any_moment_it_opens_with_every_confirmed_setting(tmp_path, upgrading, stride):
+    folders = [
+        tmp_path / f"{kind}-{n}"
+        for kind, end in (("statement", 200), ("millisecond", 60))
+        for n in range(0, end, stride)
+    ]
+    for folder in folders:
+        folder.mkdir()
+        if upgrading:
+            shutil.copyfile(made.fixture(1), folder / "beamchat.db")
+            (folder / "key").write_text(made.KEY, "utf-8")
+    command = [sys.executable, "-c", KILLED, tmp_path]
+    printed = await asyncio.to_thread(subprocess.check_output, command, encoding="utf-8")
+    confirmed = dict(map(str.split, printed.splitlines()))
+    assert 0 < sum(name.startswith("statement") for name in confirmed) < 200 // stride  # both before and after opening
+    for folder in folders:
+        async with open_store(Config(data_dir=folder, key_file=folder / "key")) as store:
+            assert await store.channels(1) >= set(range(1, int(confirmed.get(folder.name, 0)) + 1))
+            assert await store.finder.page(Filters(text="元気"), 5) == (made.EXCHANGES[1:] if upgrading else [])
+            assert await store._disk.run("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
 
 
 async def test_two_first_starts_at_once_share_one_key_and_one_schema():

@@ -47,6 +47,7 @@ class Beam(Feature):
         tuning = (await call.conversation()).tuning
         if changes:
             call.require("manage_guild" if scope == "server" else "manage_channels")
+            await call.defer()  # the database may be locked
             try:
                 await tuning.change(place, changes)
             except Meaningless as error:

@@ -11,6 +11,8 @@ from .feature import Feature
 
 
 class Compare(Feature):
+    seconds_to_finish = 5
+
     async def cog_load(self) -> None:
         self.add_command("compare", self.compare, in_direct_messages=self.service.config.direct_messages)
 
@@ -23,7 +25,7 @@ class Compare(Feature):
         if not asked.said:
             raise Refusal("compare.empty")
         await call.defer()
-        greedy, beam = await (await call.conversation()).compare(asked)
+        greedy, beam = await (await self.conversation()).compare(asked)
         embed = call.embed(None, literal(prompt, 1000))
         for name, reply in (("compare.greedy", greedy), ("compare.beam", beam)):
             result = call.say(

@@ -2,16 +2,26 @@
 
 import asyncio
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 import discord
 from discord.ext import tasks
 
+from ...engine import BeamchatError
 from ..posting import delete_reply
 from ..privacy import expire
 from .feature import Feature
 
 log = logging.getLogger(__name__)
+
+
+@contextmanager
+def _forgetting(what: str) -> Iterator[None]:
+    try:
+        yield
+    except BeamchatError as error:  # a full disk or a locked database
+        log.error("What is stored for %s was not deleted. %s", what, error)
 
 
 class Deletions(Feature):
@@ -71,23 +81,26 @@ class Deletions(Feature):
 
     async def _forget_messages(self, channel_id: int, message_ids: Collection[int]) -> None:
         conversation = await self.conversation()
-        orphans = await conversation.forget("prompt_message_id", message_ids)
-        await conversation.settled(channel_id)
-        await conversation.forget("reply_message_id", message_ids)
-        for reply_id in set(orphans).difference(message_ids):
-            await delete_reply(self.bot, channel_id, reply_id)
+        with _forgetting(f"messages {sorted(message_ids)}"):
+            orphans = await conversation.forget("prompt_message_id", message_ids)
+            await conversation.settled(channel_id)
+            await conversation.forget("reply_message_id", message_ids)
+            for reply_id in set(orphans).difference(message_ids):
+                await delete_reply(self.bot, channel_id, reply_id)
 
     async def _forget_channel(self, guild_id: int, channel_id: int) -> None:
         conversation = await self.conversation()
-        await conversation.forget("channel_id", [channel_id])
-        await conversation.forget("parent_channel_id", [channel_id])
-        await conversation.store.preferences.forget_channel(guild_id, channel_id)
+        with _forgetting(f"channel {channel_id}"):
+            await conversation.forget("channel_id", [channel_id])
+            await conversation.forget("parent_channel_id", [channel_id])
+            await conversation.store.preferences.forget_channel(guild_id, channel_id)
 
     async def _forget_guild(self, guild_id: int) -> None:
         conversation = await self.conversation()
-        await conversation.forget("guild_id", [guild_id])
-        await conversation.store.preferences.forget_guild(guild_id)
-        await conversation.store.remedies.forget_guild(guild_id)
+        with _forgetting(f"server {guild_id}"):
+            await conversation.forget("guild_id", [guild_id])
+            await conversation.store.preferences.forget_guild(guild_id)
+            await conversation.store.remedies.forget_guild(guild_id)
 
     def _is_on_our_shards(self, guild_id: int) -> bool:
         ours = self.bot.shards if isinstance(self.bot, discord.AutoShardedClient) else [self.bot.shard_id or 0]

@@ -24,7 +24,7 @@ def localized(key: str, english: str | None = None, prefix: str = "") -> app_com
 class Feature(commands.Cog):
     """Subclasses add their commands in `cog_load`."""
 
-    seconds_to_finish: float = 0  # how long unloading waits for its listeners, before it cancels them
+    seconds_to_finish: float = 0  # how long unloading waits for its tasks, before it cancels them
 
     def __init__(self, service: Beamchat) -> None:
         self.__cog_name__ = f"Beamchat{type(self).__name__}"  # a host may have a Help or an Admin cog of its own
@@ -34,7 +34,7 @@ class Feature(commands.Cog):
         self._working: WeakSet[asyncio.Task[Any]] = WeakSet()
 
     async def conversation(self) -> Conversation:
-        """For a listener or a loop, whose task is then stopped on unloading, before the store closes under it."""
+        """The calling task is then finished or stopped on unloading, before the store closes under it."""
         task = asyncio.current_task()
         assert task
         self._working.add(task)

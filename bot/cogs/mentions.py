@@ -5,8 +5,8 @@ import logging
 import re
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import discord
@@ -15,7 +15,7 @@ from ...engine import BeamchatError, Busy
 from ..conversation import Conversation, Prompt
 from ..interactions import Call, handler, place_of
 from ..locales import Words
-from ..posting import UNDELIVERED, Answer, can_post, delete_reply
+from ..posting import UNDELIVERED, Answer, can_post, cause_of, delete_reply
 from ..service import Beamchat
 from ..store import Rules
 from ..text import literal
@@ -72,8 +72,7 @@ class Mentions(Feature):
                 await self._respond(message, prompt, conversation)
             except UNDELIVERED as error:
                 self.service.metrics.mentions.labels("undelivered").inc()
-                cause = f"Discord's code {error.code}" if isinstance(error, discord.HTTPException) else repr(error)
-                log.warning("Could not reply in channel %d: %s.", place.channel_id, cause)
+                log.warning("Could not reply in channel %d: %s.", place.channel_id, cause_of(error))
 
     async def _respond(self, message: discord.Message, prompt: Prompt, conversation: Conversation) -> None:
         answer, say = Answer(message), Words.for_prompt(prompt.said, message.guild and message.guild.preferred_locale)
@@ -86,7 +85,7 @@ class Mentions(Feature):
             if not prompt.replied_to or self._names_us(message):  # a reply of just an emoji needs no answer
                 await answer.show(say("notice.empty"))
         else:
-            async with _typing_if_slow(message.channel):
+            with self._typing_if_slow(message):
                 outcome = await self._converse(prompt, conversation, answer, say)
             self.service.metrics.note_mention(outcome, time.time() - prompt.created_at)
             await answer.settled()
@@ -98,7 +97,7 @@ class Mentions(Feature):
         on_wait = partial(answer.show_meanwhile, say("notice.preparing"))
         try:
             await conversation.answer(prompt, lambda reply: answer.show(literal(reply)), on_wait)
-            return "answered"
+            return "withdrawn" if prompt.withdrawn else "answered"
         except Busy:
             await self._say_busy(prompt.place.channel_id, answer, say)
             return "busy"
@@ -120,6 +119,21 @@ class Mentions(Feature):
                 await answer.show(say("notice.busy"))
             finally:
                 self._saying_busy.discard(channel_id)
+
+    @contextmanager
+    def _typing_if_slow(self, message: discord.Message) -> Iterator[None]:
+        async def show_typing() -> None:
+            await asyncio.sleep(SECONDS_BEFORE_TYPING)
+            if not self.service.limiter.excess("typing", message.channel.id):  # or a flood would cost twice as much
+                with suppress(*UNDELIVERED):
+                    # Cancelled while it waits out a global 429, discord.py would never send another request.
+                    await asyncio.shield(message.channel.typing())
+
+        task = asyncio.create_task(show_typing())
+        try:
+            yield
+        finally:
+            task.cancel()
 
     async def _is_for_us(
         self, message: discord.Message, prompt: Prompt, rules: Rules, conversation: Conversation
@@ -154,17 +168,3 @@ class Mentions(Feature):
         if len(self._seen) > REMEMBERED_EVENTS:
             self._seen.popitem(last=False)
         return False
-
-
-@asynccontextmanager
-async def _typing_if_slow(channel: discord.abc.Messageable) -> AsyncIterator[None]:
-    async def show_typing() -> None:
-        await asyncio.sleep(SECONDS_BEFORE_TYPING)
-        with suppress(*UNDELIVERED):
-            await channel.typing()
-
-    task = asyncio.create_task(show_typing())
-    try:
-        yield
-    finally:
-        task.cancel()

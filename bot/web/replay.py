@@ -35,11 +35,11 @@ class Replayer(AsyncExitStack):
         if label not in models:
             raise Refusal("web.model_gone", model=label)
         context = [*await context_of(self._store.log, exchange.parent_id), for_model(exchange.prompt)]
-        routed = self._config.routed(Request.of(context, {"model": "auto"}))
+        tuned = await Tuning(self._config, self._store.preferences).options(exchange.place)
+        routed = self._config.routed(Request.of(context, {"model": tuned.get("model")}))
         if routed.options.model == models[label]:  # then it saw only the turns that went to it
             context = list(routed.context)
-        persona = (await Tuning(self._config, self._store.preferences).options(exchange.place)).get("persona")
-        options = exchange.options.model_copy(update={"model": models[label], "persona": persona})
+        options = exchange.options.model_copy(update={"model": models[label], "persona": tuned.get("persona")})
         banned = await self._store.remedies.banned(exchange.place.guild_id)
         reply = await self.trace(context, **dict(options.meant_for(outline(models[label]))), banned=banned)
         return postable(reply, banned)

@@ -53,12 +53,19 @@ async def read(http):
     return request
 
 
+def take_planned(plans, request):
+    for index, (method, pattern, _) in enumerate(plans):
+        if method == request.method and re.search(pattern, request.path):
+            return plans.pop(index)[-1]
+    return None
+
+
 class Rest:
     def __init__(self, server):
         self.server = server
         self.world = server.world
         self.bot = server.bot_user
-        self.failures = []
+        self.failures, self.cuts = [], []
         self.nonces = {}
         self.unread = asyncio.Queue()
 
@@ -77,6 +84,9 @@ class Rest:
         except Exception:
             self.server.violations.append(f"{request.method} {request.path}: {traceback.format_exc()}")
             result, request.status = {"code": 0, "message": "The loopback failed"}, 400  # A 500 would be retried.
+        if (last_bytes := take_planned(self.cuts, request)) is not None:
+            http.transport.write(last_bytes)
+            http.transport.close()
         if result is None:
             return web.Response(status=204)
         # discord.py takes JSON only without a charset, and a 429 without Via for a ban.
@@ -92,11 +102,8 @@ class Rest:
         if problem := schema.violation(request.method, path, request.body):
             self.server.violations.append(f"{request.method} {request.path}: {problem}")
         require(not problem, 50035, problem)
-        for failure in self.failures:
-            method, pattern, error = failure
-            if method == request.method and re.search(pattern, request.path):
-                self.failures.remove(failure)
-                raise error
+        if error := take_planned(self.failures, request):
+            raise error
         return handler(self, request, **http.match_info)
 
     def channel(self, channel_id):

@@ -120,12 +120,16 @@ class Discord:
     def identifies(self):
         return self.gateway.identifies
 
-    def fail_next(self, method, path_pattern, status, code=0):
+    def fail_next(self, method, path_pattern, status, code=0, **body):
         """Refuse the next request whose path contains the regular expression. discord.py retries 429 and most 5xx."""
         error = ApiError(status, code, "Injected failure")
         if status == 429:
-            error.body["retry_after"] = 0.01
+            error.body |= {"retry_after": 0.01} | body
         self.rest.failures.append((method.upper(), path_pattern, error))
+
+    def cut_next(self, method, path_pattern, last_bytes=b""):
+        """Carry out the next such request, but close its connection instead of answering."""
+        self.rest.cuts.append((method.upper(), path_pattern, last_bytes))
 
     def add_guild(self, name="guild", *, locale="en-US", everyone=EVERYONE, bot_permissions=None):
         """Add a guild with an `owner`, a `general` channel and the bot."""
