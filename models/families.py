@@ -58,7 +58,8 @@ class CausalShape(BaseModel):
     def _gather_rope(cls, fields: dict[str, Any]) -> dict[str, Any]:
         """transformers 5 writes `rope_parameters`, and earlier versions `rope_theta` and `rope_scaling`."""
         theta = {"rope_theta": fields["rope_theta"]} if "rope_theta" in fields else {}
-        return fields | {"rope": theta | (fields.get("rope_scaling") or fields.get("rope_parameters") or {})}
+        rope = fields.get("rope_scaling") or fields.get("rope_parameters") or {}
+        return fields | {"rope": theta | rope if isinstance(rope, dict) else rope}
 
     @model_validator(mode="after")
     def _heads_fit(self) -> Self:

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 
 from beamchat.engine import BeamchatError, Engine, Options, Request
 from beamchat.engine.messages import MAX_BATCH
-from beamchat.engine.runtimes import litert
+from beamchat.engine.runtimes import compiled, litert
 from beamchat.models.folder import CONFIG, TOKENIZER, WEIGHTS, ModelFolder
 from beamchat.models.tokenizer import Tokenizer
 
@@ -31,8 +31,8 @@ def model_copy(tiny_model, tmp_path):
 @pytest.fixture
 def compilations(monkeypatch):
     """The files that the real compiler has been asked for."""
-    paths, compile_model = [], litert._compile
-    monkeypatch.setattr(litert, "_compile", lambda folder, path: paths.append(path) or compile_model(folder, path))
+    paths, compile_model = [], compiled._compile
+    monkeypatch.setattr(compiled, "_compile", lambda folder, path: paths.append(path) or compile_model(folder, path))
     return paths
 
 
@@ -43,7 +43,7 @@ def configure(model, section, **values):
 
 
 def cache_key(model):
-    return litert.cache_key(ModelFolder(model))
+    return compiled.cache_key(ModelFolder(model))
 
 
 def assert_same(found, expected):
@@ -52,8 +52,8 @@ def assert_same(found, expected):
 
 
 def test_fault_each_new_input_length_compiles_the_graph_again(tiny_model, cache_dir, compilations):
-    compiled = cache_dir / f"{cache_key(tiny_model)}.tflite"
-    expected = [] if compiled.exists() else [compiled]
+    folder = cache_dir / cache_key(tiny_model)
+    expected = [] if folder.exists() else [folder]
     for _ in range(2):  # the second engine stands for a restart
         engine = Engine(str(tiny_model), cache_dir=cache_dir)
         for size, length in enumerate([1, 15, 16, 33, 200], 1):
@@ -100,17 +100,17 @@ def test_fault_result_changes_with_its_batch_or_with_padding(tiny_model, cache_d
         assert_same(together, *engine.answer([request]))
 
 
-def test_article_fault_runs_the_whole_decoder_again_for_each_token(tiny_model, cache_dir):
-    engine, encoded, decoded = Engine(str(tiny_model), cache_dir=cache_dir), [], []
-    responder = engine.responder()
-    real = responder.runtime
-    responder.runtime = real._replace(
-        encode=lambda **inputs: encoded.append(len(inputs["tokens"])) or real.encode(**inputs),
-        decode=lambda **inputs: decoded.append(inputs["tokens"].shape) or real.decode(**inputs),
-    )
-    engine.answer([Request(["猫"], Options(size=3, min_length=n, max_length=n, plain=True)) for n in (2, 5)])
-    assert encoded == [2]
-    assert decoded == [(2, 3)] * 2 + [(1, 3)] * 3  # one token a beam, and only for requests that are still running
+def test_article_fault_runs_the_whole_decoder_again_for_each_token(tiny_model, cache_dir, monkeypatch):
+    calls, bind = [], litert.LiteRuntime.bind
+
+    def watched(runtime, function, inputs, outputs):
+        call = bind(runtime, function, inputs, outputs)
+        return lambda: calls.append(function if function == "read" else inputs["tokens"].shape) or call()
+
+    monkeypatch.setattr(litert.LiteRuntime, "bind", watched)
+    requests = [Request(["猫"], Options(size=3, min_length=n, max_length=n, plain=True)) for n in (2, 5)]
+    Engine(str(tiny_model), cache_dir=cache_dir, threads=1).answer(requests)
+    assert calls == ["read"] * 2 + [(2, 3)] * 2 + [(1, 3)] * 3  # one token a beam, for requests that are still running
 
 
 def test_outcomes_keep_their_order_across_batches_and_a_bad_request_fails_alone(engine):
@@ -176,14 +176,27 @@ def test_the_cache_key_changes_with_the_architecture(tiny_model, model_copy):
 
 def test_the_cache_key_changes_with_the_compilers_version(tiny_model, monkeypatch):
     before = cache_key(tiny_model)
-    monkeypatch.setattr(litert.metadata.Distribution, "version", "0.0.1")
+    monkeypatch.setattr(compiled.metadata.Distribution, "version", "0.0.1")
     assert cache_key(tiny_model) != before
 
 
+@pytest.mark.parametrize("file", [litert.GRAPHS, litert.PACKED_WEIGHTS, compiled.CHECKSUM])
+@pytest.mark.parametrize(
+    "damage", [lambda whole: whole[:-1], lambda whole: whole[:-1] + b"?", None], ids=["cut", "changed", "gone"]
+)
+def test_any_damage_to_the_cache_is_noticed(engine, tiny_model, cache_dir, tmp_path, file, damage):
+    engine.responder()
+    folder = shutil.copytree(cache_dir / cache_key(tiny_model), tmp_path / "copy")
+    assert compiled.is_whole(folder)
+    whole = (folder / file).read_bytes()
+    (folder / file).write_bytes(damage(whole)) if damage else (folder / file).unlink()
+    assert not compiled.is_whole(folder)
+
+
 def test_a_damaged_cache_is_rebuilt(engine, tiny_model, cache_dir, tmp_path, compilations):
-    expected, name = engine.reply("おはよう"), f"{cache_key(tiny_model)}.tflite"
-    whole = (cache_dir / name).read_bytes()
-    (tmp_path / name).write_bytes(whole[: len(whole) // 2])
+    expected, name = engine.reply("おはよう"), cache_key(tiny_model)
+    weights = shutil.copytree(cache_dir / name, tmp_path / name) / litert.PACKED_WEIGHTS
+    weights.write_bytes(bytes(weights.stat().st_size))
     for _ in range(2):
         assert_same(Engine(str(tiny_model), cache_dir=tmp_path).reply("おはよう"), expected)
     assert compilations.count(tmp_path / name) == 1
@@ -222,7 +235,7 @@ def test_damaged_weights_are_named_through_the_compiler_and_nothing_is_cached(mo
     (model_copy / WEIGHTS).write_bytes(b"not weights")
     with pytest.raises(BeamchatError, match=f"{WEIGHTS} is damaged"):
         Engine(str(model_copy), cache_dir=tmp_path).reply("猫")
-    assert not list(tmp_path.glob("*.tflite"))
+    assert not list(tmp_path.rglob("*.tflite"))
 
 
 @pytest.mark.parametrize(

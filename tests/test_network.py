@@ -4,29 +4,27 @@ import ctranslate2
 import numpy as np
 import pytest
 import to_ctranslate2
-from hypothesis import given
-from hypothesis import strategies as st
 
-from beamchat.engine.cache import CHUNK, BeamCache
+from beamchat.engine.batch import Batch, Opening
 from beamchat.engine.constraints import Constraints, Vocabulary
-from beamchat.engine.decoder import CachedStep, Decoder
 from beamchat.engine.options import Options
+from beamchat.engine.passes import Passes
 from beamchat.engine.runtimes import load_runtime
-from beamchat.engine.search import Search, beam_search
+from beamchat.engine.search import Search
+from beamchat.models import networks
 from beamchat.models.folder import ModelFolder
 from beamchat.models.packing import Example, pack
 from beamchat.models.tokenizer import Control
-from beamchat.models.transformer import Transformer
 
 
 @pytest.fixture(scope="module")
 def network(tiny_model):
-    return Transformer.load(ModelFolder(tiny_model))
+    return networks.load(ModelFolder(tiny_model))
 
 
 @pytest.fixture(scope="module")
 def float32(tiny_model, cache_dir):
-    return load_runtime("keras", ModelFolder(tiny_model), cache_dir)
+    return Driver("keras", ModelFolder(tiny_model), cache_dir)
 
 
 @pytest.fixture(scope="module")
@@ -55,33 +53,38 @@ def forward(network, source, target):
     return log_softmax(network((row(source), row(target[:-1])))[0])[range(len(target) - 1), list(target[1:])]
 
 
-def cached_search(runtime, tokenizer, source, options, max_length):
-    constraints = Constraints(Vocabulary(tokenizer.spellings(), Control.END), max_length - 4, max_length, no_repeat=2)
-    searches = [Search(options, constraints)]
-    return beam_search(searches, CachedStep(Decoder(runtime, [source]), searches, [Control.START]))[0]
+class Driver:
+    def __init__(self, runtime, model, cache_dir):
+        self.model, self.runtime = model, load_runtime(runtime, model, cache_dir)
+        self.passes = Passes(self.runtime, model)
+
+    def opening(self, source):
+        return Opening(Control.START, self.passes.nothing, self.passes.encode(source))
 
 
-def likelihoods(runtime, examples):
-    sources, targets = zip(*examples, strict=True)
-    return Decoder(runtime, sources).log_likelihoods(targets)
+def cached_search(driver, tokenizer, source, options, max_length):
+    constraints = Constraints(Vocabulary(tokenizer.spelling, {Control.END}), max_length - 4, max_length, no_repeat=2)
+    search, driver.batch = Search(options, constraints), Batch(driver.runtime, driver.model)
+    driver.batch.join(search, driver.opening(source))
+    driver.first_room = driver.batch.arrays.room
+    while not driver.batch.step():
+        pass
+    return search.results()
 
 
-def test_fault_cache_is_not_reordered_with_the_beams(network, float32, tiny_tokenizer, examples, monkeypatch):
-    sizes, append = [], BeamCache.append
+def likelihoods(driver, examples):
+    return [driver.passes.log_likelihood(driver.opening(source), target[1:]) for source, target in examples]
 
-    def append_and_measure(cache, fresh):
-        append(cache, fresh)
-        sizes.append((len(cache.mask), cache.entries.shape[2]))
 
-    monkeypatch.setattr(BeamCache, "append", append_and_measure)
+def test_fault_cache_is_not_reordered_with_the_beams(network, float32, tiny_tokenizer, examples):
     source = examples[3].source
-    found = cached_search(float32, tiny_tokenizer, source, Options(size=6, alpha=0), max_length=36)
+    found = cached_search(float32, tiny_tokenizer, source, Options(size=6, alpha=0), max_length=48)
 
     assert len(found) == 6
     for reply in found:
         assert reply.score == pytest.approx(forward(network, source, [Control.START, *reply.tokens]).sum(), abs=1e-3)
-    appended, capacity = sum(beams for beams, _ in sizes), sizes[-1][1]
-    assert CHUNK < capacity < appended, "the cache should have been both grown and compacted"
+    room = float32.batch.arrays.room
+    assert float32.first_room.entries < room.entries < 6 * 44, "the cache should have been both grown and reused"
 
 
 def test_fault_length_in_the_penalty_counts_the_prompt(network, float32, tiny_tokenizer, examples):
@@ -103,17 +106,6 @@ def test_coverage_is_scored_on_the_attention_of_a_plain_pass(network, float32, t
         *_, attention = network.decode(np.int32([target[:-1]]), np.arange(length)[None], causal, memory, unmasked)
         coverage = np.log(np.minimum(np.asarray(attention)[0].sum(axis=0), 1)).sum()
         assert reply.score == pytest.approx(forward(network, source[0], target).sum() + 0.5 * coverage, abs=1e-4)
-
-
-@given(st.lists(st.lists(st.integers(0, 15), min_size=1, max_size=16), min_size=1, max_size=40))
-def test_the_cache_shows_each_beam_its_ancestors_and_nothing_else(steps):
-    cache, histories = BeamCache(tensors=1, heads=1, head_width=1), [[]]
-    for step, choices in enumerate(steps, 1):
-        parents = [choice % len(histories) for choice in choices]
-        histories = [[*histories[parent], 100 * step + beam] for beam, parent in enumerate(parents)]
-        cache.reorder(parents)
-        cache.append([np.float32([history[-1] for history in histories]).reshape(1, -1, 1)])
-        assert [sorted(cache.entries.ravel()[row == 0]) for row in cache.mask] == histories
 
 
 def test_log_likelihoods_are_those_of_the_plain_forward_pass(network, float32, examples):
@@ -138,7 +130,7 @@ def test_packed_rows_score_each_example_as_it_scores_alone(network, examples):
 
 def test_litert_is_close_to_float32(tiny_model, cache_dir, float32, examples):
     expected = likelihoods(float32, examples)
-    found = likelihoods(load_runtime("litert", ModelFolder(tiny_model), cache_dir), examples)
+    found = likelihoods(Driver("litert", ModelFolder(tiny_model), cache_dir), examples)
     assert found == pytest.approx(expected, rel=0.02)
     assert sum(found) == pytest.approx(sum(expected), rel=0.01)
 
@@ -156,4 +148,4 @@ def test_ctranslate2_gives_the_same_scores(network, examples, tmp_path):
 
 def test_every_weight_is_saved_and_loads_unchanged(network, tiny_model):
     assert {id(weight) for weight in network.named_weights().values()} == set(map(id, network.trainable_weights))
-    assert network.serialize() == ModelFolder(tiny_model).weights.read_bytes()
+    assert network.serialize() == ModelFolder(tiny_model).weight_files[0].read_bytes()
