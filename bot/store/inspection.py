@@ -35,6 +35,8 @@ def reading(path: Path, key: str) -> Iterator[Any]:
             raise BeamchatError(
                 f"The key does not open {path}. Put its own key back, or restore a backup if this is that key."
             ) from None
+        if "malformed" in str(error):
+            raise _damaged(path, str(error)) from None
         raise BeamchatError(f"Cannot open the database {path}: {error}.") from None
     with closing(connection):
         yield connection
@@ -47,5 +49,11 @@ def verify(connection: Any, path: Path) -> int:
     except sqlcipher3.Error as error:
         verdict = str(error)
     if verdict != "ok":
-        raise BeamchatError(f"The database {path} is damaged: {verdict.splitlines()[-1]}. Restore a backup.")
-    return _version(connection)
+        raise _damaged(path, verdict.splitlines()[-1])
+    if not (version := _version(connection)):
+        raise BeamchatError(f"The database {path} is empty. Restore a backup, or start the bot to begin anew.")
+    return version
+
+
+def _damaged(path: Path, cause: str) -> BeamchatError:
+    return BeamchatError(f"The database {path} is damaged: {cause}. Restore a backup, as docs/operations.md says.")
