@@ -49,6 +49,7 @@ class Lowering:
     def __init__(self, file: ModelFile, constants: Constants) -> None:
         self._file, self._constants, self._graph = file, constants, Graph(file)
         self._indices: dict[int, int] = {}  # by the id of a Keras tensor
+        self._flat: dict[int, int] = {}  # likewise, for inputs that are yet to get their shape
 
     def add(self, name: str, inputs: Mapping[str, KerasTensor], outputs: Mapping[str, KerasTensor]) -> None:
         """Add the function from `inputs` to `outputs` to the file, without whatever they do not need."""
@@ -62,7 +63,7 @@ class Lowering:
         """An input arrives flat where its shape follows from its size: only then can it stay in the caller's memory."""
         flat = x.shape.count(None) == 1
         entrance = self._graph.tensor([None] if flat else x.shape, x.dtype)
-        self._indices[id(x)] = self._reshape(entrance, x.shape, x.dtype) if flat else entrance
+        (self._flat if flat else self._indices)[id(x)] = entrance
         return entrance
 
     def _reshape(self, x: Any, shape: Shape, dtype: str = "float32") -> int:
@@ -80,8 +81,8 @@ class Lowering:
             case "ReversibleEmbedding" if keywords.get("reverse"):
                 return self._project(x, self._constants.weight(op.embeddings, "int8"), None, shape)
             case "ReversibleEmbedding":
-                table = self._constants.weight(op.embeddings, "float16")
-                return emit("CAST", [emit("GATHER", [table, x], shape, schema.GatherOptionsT(), "float16")], shape)
+                table = self._constants.weight(op.embeddings, "float32")
+                return emit("GATHER", [table, x], shape, schema.GatherOptionsT())
             case "RMSNormalization":
                 return self._normalize(x, op.epsilon, self._constants.weight(op.scale, "float32"))
             case "Matmul":
@@ -140,6 +141,8 @@ class Lowering:
     def _of(self, value: Any) -> int:
         """The index of an operand: a Keras tensor, a constant, or an index already."""
         if isinstance(value, KerasTensor):
+            if id(value) in self._flat:  # only now, since that is a copy, which should still be in the CPU's cache
+                self._indices[id(value)] = self._reshape(self._flat.pop(id(value)), value.shape, value.dtype)
             return self._indices[id(value)]
         if isinstance(value, int):
             return value
