@@ -36,6 +36,7 @@ from .store.inspection import existing_key, reading, verify
 from .store.key import database_key
 
 LEAST_DISK = 100 * MB
+COMPILER_MEMORY = 800 * MB  # its peak with the default models
 PREPARE = "`beamchat doctor --prepare`"
 
 _TOKEN = re.compile(r"([\w-]+)\.[\w-]+\.[\w-]+", re.ASCII)  # the bot's id in base64, a time and a signature
@@ -79,10 +80,9 @@ def examine(prepare: bool = False) -> Iterator[tuple[str, Finding]]:
 
 
 def _problem(error: BeamchatError | OSError) -> Finding:
-    advice = (
-        "" if isinstance(error, BeamchatError) else ". Check that path and its owner, or run this as the bot's user."
-    )
-    return Finding(Level.problem, f"{error}{advice}")
+    if isinstance(error, BeamchatError):
+        return Finding(Level.problem, str(error))
+    return Finding(Level.problem, f"{error.filename}: {error.strerror}. Check it, or run this as the bot's user.")
 
 
 def _token(config: Config) -> Finding:
@@ -173,7 +173,10 @@ def _model(config: Config, name: str, prepare: bool) -> Finding:
     if (folder / CHECKSUM).exists():
         raise BeamchatError(f"Its cache in {folder} is damaged. Rebuild it with {PREPARE}.")
     require_disk(folder, COMPILED_BYTES * model.shape.parameters)
-    return Finding(Level.note, f"Not compiled yet. Its first use waits for that, unless you run {PREPARE}.")
+    found = f"Not compiled yet. Its first use waits for that, unless you run {PREPARE}."
+    if free_memory() < COMPILER_MEMORY:
+        found += f" Compiling takes about {COMPILER_MEMORY // MB} MB of memory, more than is free: add swap."
+    return Finding(Level.note, found)
 
 
 def _ray() -> Finding:

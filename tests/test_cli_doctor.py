@@ -97,6 +97,11 @@ def test_too_little_disk_and_memory(config, monkeypatch):
     assert "lower BEAMCHAT_WORKERS" in found("Memory") and "MB of memory" in found("Model ja")
 
 
+def test_enough_memory_to_run_but_not_to_compile(config, monkeypatch):
+    monkeypatch.setattr(health, "free_memory", lambda: 500 * resources.MB)
+    assert found("Model ja").endswith("add swap.")
+
+
 def test_a_key_that_is_wrong_or_lost_is_not_replaced(config):
     assert found("Key").startswith("ok") and found("Database").startswith("ok")
     config.key_file.write_text("f" * 64, "utf-8")
