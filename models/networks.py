@@ -18,10 +18,13 @@ def build(model: Model) -> Network:
 
 
 def load(model: Model) -> Network:
-    network = build(model)
+    fill(network := build(model), model)
+    return network
+
+
+def fill(network: Network, model: Model) -> None:
     for name, weight in network.named_weights().items():
         weight.assign(read_weight(model, name, weight.shape))
-    return network
 
 
 def read_weight(model: Model, name: str, shape: tuple[int, ...]) -> NDArray[np.float32]:

@@ -24,7 +24,8 @@ class Control(IntEnum):
     BACKWARD = 6  # the prompt that the encoded reply answers
 
 
-_MARKS_AFTER_JAPANESE = re.compile(r"(?<=[、-ヿ一-鿿])[0-9A-Za-z]*[!?~]+")
+KANA = re.compile("[ぁ-ゖァ-ヺ]")
+_MARKS_AFTER_JAPANESE = re.compile(r"(?<=[、-ヿ一-鿿])[0-9A-Za-z]*(?:[!?~]|\.\.\.)+")
 _SPACE_MARK = "▁".encode()  # SentencePiece's own sign for a space, so it must be spelled in bytes
 _FULL_WIDTH = str.maketrans("!?~", "！？〜")
 
@@ -36,7 +37,7 @@ def normalize(text: str) -> str:
 
 def polish(text: str) -> str:
     """A reply as it is shown, with the full-width marks that NFKC took from Japanese put back."""
-    return _MARKS_AFTER_JAPANESE.sub(lambda marks: marks[0].translate(_FULL_WIDTH), text).strip()
+    return _MARKS_AFTER_JAPANESE.sub(lambda marks: marks[0].translate(_FULL_WIDTH).replace("...", "…"), text).strip()
 
 
 def lay_out(turns: Sequence[Sequence[int]], limit: int) -> list[int]:

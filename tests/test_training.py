@@ -10,12 +10,13 @@ from types import SimpleNamespace
 import pytest
 
 from beamchat.engine import BeamchatError, Engine
-from beamchat.engine.decoder import Decoder
+from beamchat.engine.evaluation import held_out_bits
 from beamchat.models.config import Architecture, Decoding, ModelConfig
 from beamchat.models.folder import CONFIG, WEIGHTS, ModelFolder
 from beamchat.models.tokenizer import Control
-from beamchat.models.training.corpora import Corpus, Exchange, bits_per_character
+from beamchat.models.training.corpora import Corpus, Exchange
 from beamchat.models.training.examples import LONGEST_TARGET, Examples
+from beamchat.models.training.planning import Plan
 from beamchat.models.training.recipe import Recipe, Stage
 from beamchat.models.training.trainer import Trainer
 
@@ -43,7 +44,7 @@ def run(tmp_path_factory):
     """One whole run, and a copy of its folder as a crash just after the first checkpoint would have left it."""
     folder = tmp_path_factory.mktemp("run")
     run = SimpleNamespace(recipe=recipe(), out=folder / "whole", interrupted=folder / "interrupted", progress=[])
-    for progress in Trainer(run.recipe, CORPUS, VOICE, run.out).run():
+    for progress in Trainer(Plan(run.recipe, CORPUS, VOICE), run.out).run():
         run.progress.append(progress)
         if progress.step == HALFWAY + 3:
             shutil.copytree(run.out, run.interrupted)
@@ -70,15 +71,12 @@ def test_the_folder_is_a_model_that_gives_the_replies_it_was_taught(run):
 
 
 def test_the_engine_measures_the_validation_loss_that_the_trainer_reported(run):
-    responder = Engine(str(run.out), runtime="keras").responder()
-    decoder = Decoder(responder.runtime, [responder.source(exchange.context) for exchange in EXCHANGES])
-    targets = [[Control.START, *responder.tokenizer.encode(exchange.reply), Control.END] for exchange in EXCHANGES]
-    measured = bits_per_character(-sum(decoder.log_likelihoods(targets)), EXCHANGES)
+    measured = held_out_bits(Engine(str(run.out), runtime="keras").responder(), EXCHANGES)
     assert measured == pytest.approx(run.progress[-1].bits_per_character["corpus"], rel=0.02)
 
 
 def test_a_resumed_run_equals_an_uninterrupted_one(run):
-    resumed = list(Trainer(run.recipe, CORPUS, VOICE, run.interrupted).run())
+    resumed = list(Trainer(Plan(run.recipe, CORPUS, VOICE), run.interrupted).run())
     assert [progress.step for progress in resumed] == list(range(HALFWAY + 1, STEPS + 1))
     assert [progress.loss for progress in resumed] == [progress.loss for progress in run.progress[HALFWAY:]]
     assert (run.interrupted / WEIGHTS).read_bytes() == (run.out / WEIGHTS).read_bytes()
@@ -86,17 +84,17 @@ def test_a_resumed_run_equals_an_uninterrupted_one(run):
 
 def test_dropout_takes_effect(run, tmp_path):
     # Two rates above zero: a rate of zero draws no seed, and so also starts from other weights.
-    with closing(Trainer(recipe(dropout=0.5), CORPUS, VOICE, tmp_path).run()) as steps:
+    with closing(Trainer(Plan(recipe(dropout=0.5), CORPUS, VOICE), tmp_path).run()) as steps:
         assert next(steps).loss != run.progress[0].loss
 
 
 def test_a_finished_run_has_nothing_left_to_do(run):
-    assert list(Trainer(run.recipe, CORPUS, VOICE, run.out).run()) == []
+    assert list(Trainer(Plan(run.recipe, CORPUS, VOICE), run.out).run()) == []
 
 
 def test_a_checkpoint_of_another_architecture_is_refused(run):
     with pytest.raises(BeamchatError, match="another architecture"):
-        Trainer(recipe(shape=SHAPE.model_copy(update={"width": 64})), CORPUS, VOICE, run.out)
+        Trainer(Plan(recipe(shape=SHAPE.model_copy(update={"width": 64})), CORPUS, VOICE), run.out)
 
 
 def test_the_learning_rate_moves_in_a_straight_line():
@@ -148,9 +146,9 @@ def test_a_run_that_learns_a_voice_cannot_resume_without_it(run, tmp_path):
     silent = run.recipe.model_copy(update={"model": voiced}).without_voice()
     assert silent.model.decoding == Decoding(max_length=20)
     with pytest.raises(BeamchatError, match="--voice"):
-        Trainer(silent, CORPUS, Corpus(), folder)
+        Trainer(Plan(silent, CORPUS, Corpus()), folder)
 
 
 def test_too_small_a_vocabulary_is_named(tmp_path):
     with pytest.raises(BeamchatError, match="larger vocabulary"):
-        Trainer(recipe(shape=SHAPE.model_copy(update={"vocabulary": 100})), CORPUS, VOICE, tmp_path)
+        Trainer(Plan(recipe(shape=SHAPE.model_copy(update={"vocabulary": 100})), CORPUS, VOICE), tmp_path)

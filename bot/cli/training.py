@@ -1,55 +1,149 @@
 """`beamchat train`."""
 
+import math
 import os
+import signal
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.console import Console
+from rich.progress import Progress
 
+from ...models.dialogues import ReadOptions, read_dialogues
+from ...models.dialogues.text import excerpt
 from ...models.errors import BeamchatError
 from ...models.folder import BUNDLED
+from ...models.training.corpora import Corpus, holds_corpora, read_corpora, read_voice
+from ...models.training.journal import CHECKPOINT, JOURNAL, Journal
+from ...models.training.planning import Plan, plan_for
+from ...models.training.recipe import Recipe
+from .corpus import Files, describe_skipped, describe_sources, with_reading_flags
+from .shared import local_engine
+
+if TYPE_CHECKING:
+    from ...models.training.trainer import Trainer
+
+DEFAULT_MINUTES = 4
+SAMPLES = 5
+PLOT_WIDTH, PLOT_HEIGHT = 60, 8
+INTERRUPTED = 130
 
 
+@with_reading_flags
 def train(
-    corpora: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The folder of public corpora.")],
+    files: Files,
     out: Annotated[Path, typer.Option(file_okay=False, help="The model folder to write.")],
+    start: Annotated[
+        str | None,
+        typer.Option("--from", metavar="ja|scratch|FOLDER", help="Default: ja for Japanese replies, else scratch."),
+    ] = None,
+    minutes: Annotated[
+        float | None, typer.Option(help=f"The time budget. Default: {DEFAULT_MINUTES}, and none for a recipe.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint in --out.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out.")] = False,
     voice: Annotated[
-        Path | None, typer.Option(exists=True, file_okay=False, help="JSON Lines dialogues in the bot's own voice.")
+        Path | None, typer.Option(exists=True, file_okay=False, help="With the public corpora: the bot's own voice.")
     ] = None,
     recipe: Annotated[
-        Path, typer.Option(exists=True, dir_okay=False, show_default=False, help="Default: the bundled model's.")
-    ] = BUNDLED / "recipe.toml",
-    resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint in --out.")] = False,
+        Path | None, typer.Option(exists=True, dir_okay=False, help="With the public corpora: another recipe.")
+    ] = None,
+    *,
+    read_options: ReadOptions,
 ) -> None:
-    """Train a Japanese chat model from scratch."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    """Train a bot of your own from dialogue files."""
+    if minutes is not None and not minutes > 0:
+        raise BeamchatError("--minutes must be more than 0.")
+    _require_usable(out, resume=resume, overwrite=overwrite)
+    console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+    with console.status("Reading the dialogues"):
+        if voice or recipe or (not start and len(files) == 1 and holds_corpora(files[0])):
+            plan = _recipe_plan(files, voice, recipe, start)
+        else:
+            reading = read_dialogues(files, read_options)
+            console.print(*describe_sources(reading), *describe_skipped(reading, 10), sep="\n")
+            plan = plan_for(reading, start)
+            minutes = minutes or DEFAULT_MINUTES
+        console.print(*plan.remarks, sep="\n")
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+        from ...models.training.trainer import Trainer
 
-    from ...models.training.corpora import Corpus, read_corpora, read_voice
-    from ...models.training.recipe import Recipe
-    from ...models.training.trainer import CHECKPOINT, Trainer
-
-    if resume and not (out / CHECKPOINT).exists():
-        raise BeamchatError(f"There is no checkpoint to resume in {out}.")
-    if not resume and out.exists() and any(out.iterdir()):
-        raise BeamchatError(f"{out} is not empty. Add --resume to go on from its checkpoint, or choose another --out.")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BeamchatError(f"Cannot make the model folder: {error}") from error
-    plan, console = Recipe.read(recipe), Console(stderr=True, highlight=False, markup=False)
-    with console.status("Reading the dialogues and learning the tokens"):
-        corpus, written = read_corpora(corpora), read_voice(voice) if voice else Corpus()
-        trainer = Trainer(plan if voice else plan.without_voice(), corpus, written, out)
-    console.print(f"Training on {len(corpus.training):,} corpus exchanges and {len(written.training):,} in the voice.")
-    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console) as bar:
-        task = bar.add_task("Starting", total=sum(stage.steps for stage in plan.stages))
-        for progress in trainer.run():
-            bar.update(task, completed=progress.step, description=f"Loss {progress.loss:.2f}")
-            if progress.bits_per_character is not None:
-                figures = "".join(
-                    f", {name} {bits:.3f} bits a character" for name, bits in progress.bits_per_character.items()
-                )
-                console.print(f"Saved step {progress.step:,}{figures}")
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+            for name in (CHECKPOINT, JOURNAL) * overwrite:
+                (out / name).unlink(missing_ok=True)
+        except OSError as error:
+            raise BeamchatError(f"Cannot make the model folder: {error}") from error
+        trainer = Trainer(plan, out, 60 * (minutes or math.inf))
+    _run(trainer, console)
+    if (trainer.journal.step or trainer.steps) < trainer.steps:
+        console.print("Stopped, and saved. Run the same command with --resume to go on.")
+        raise typer.Exit(INTERRUPTED)
+    console.print(*_plot(trainer.journal.losses), sep="\n")
+    if minutes and len(trainer.journal.losses) < 0.9 * trainer.steps:
+        taken = f"{len(trainer.journal.losses):,} of {trainer.steps:,} steps"
+        console.print(f"The time allowed for {taken}. More --minutes would give a better model.")
+    engine, exchanges = local_engine(), plan.voice.validation or plan.corpus.validation or plan.corpus.training
+    for context, _ in exchanges[:SAMPLES]:
+        reply = engine.reply(context, model=str(out.absolute()))
+        console.print(f"  > {excerpt(context[-1], 100)}\n    {excerpt(reply.text, 100)}")
     console.print(f"Done. Try it: beamchat chat --model {out}")
+
+
+def _require_usable(out: Path, *, resume: bool, overwrite: bool) -> None:
+    if resume and overwrite:
+        raise BeamchatError("Give --resume or --overwrite, not both.")
+    if resume and not (out / CHECKPOINT).exists():
+        raise BeamchatError(f"There is no checkpoint to resume in {out}. Run the command without --resume.")
+    if not (resume or overwrite) and out.exists() and any(out.iterdir()):
+        raise BeamchatError(f"{out} is not empty. Add --resume to go on, or --overwrite, or choose another --out.")
+
+
+def _recipe_plan(files: Sequence[Path], voice: Path | None, recipe: Path | None, start: str | None) -> Plan:
+    if len(files) > 1 or not files[0].is_dir() or start not in (None, "scratch"):
+        raise BeamchatError("--voice and --recipe train from scratch, on one folder of the public corpora.")
+    steps = Recipe.read(recipe or BUNDLED / "recipe.toml")
+    corpus, written = read_corpora(files[0]), read_voice(voice) if voice else Corpus()
+    counts = f"{len(corpus.training):,} corpus exchanges and {len(written.training):,} in the voice"
+    return Plan(
+        steps if voice else steps.without_voice(),
+        corpus,
+        written,
+        journal=Journal(sources=corpus.sources + written.sources),
+        remarks=[f"Training from scratch by a recipe, since these are the public corpora: {counts}."],
+    )
+
+
+def _run(trainer: "Trainer", console: Console) -> None:
+    def stop(*_: object) -> None:
+        trainer.stopping = True
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        with Progress(console=console) as bar:
+            task = bar.add_task("Starting", total=trainer.steps, completed=trainer.journal.step or 0)
+            for progress in trainer.run():
+                bar.update(task, completed=progress.step, description=f"Loss {progress.loss:.2f}")
+                if (bits := progress.bits_per_character) is not None:
+                    figures = "".join(f", {name} {value:.3f} bits a character" for name, value in bits.items())
+                    console.print(f"Saved step {progress.step:,} of {trainer.steps:,}{figures}")
+    except OSError as error:
+        raise BeamchatError(f"Cannot save the model: {error}. Make room, and --resume.") from error
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _plot(losses: Sequence[float]) -> Iterator[str]:
+    if not (width := min(PLOT_WIDTH, len(losses))):
+        return
+    columns = [fmean(losses[len(losses) * n // width : len(losses) * (n + 1) // width]) for n in range(width)]
+    top = max(columns) or 1
+    yield f"Training loss over {len(losses):,} steps, ending at {columns[-1]:.2f}"
+    for row in reversed(range(PLOT_HEIGHT)):
+        eighths = (round(8 * (loss / top * PLOT_HEIGHT - row)) for loss in columns)
+        yield f"{top * (row + 1) / PLOT_HEIGHT:6.2f} │" + "".join(" ▁▂▃▄▅▆▇█"[min(max(n, 0), 8)] for n in eighths)

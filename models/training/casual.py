@@ -37,6 +37,8 @@ _PLAIN_FORMS = {
 }
 _POLITE = re.compile("|".join(sorted(_PLAIN_FORMS, key=len, reverse=True)))
 _ENDINGS = ("", "", "", "", "。", "!", "!!", "ー", "〜", "...", "w")
+_WORD = re.compile(r"[ぁ-ゖ]{1,3}|[ァ-ー]+|[一-鿿々]{1,2}|[^\W぀-鿿]+ ?|. ?")
+_GRAMMAR = re.compile(r"[ぁ-ゖ]+|[a-z]{1,3} |\W+")  # words that seldom carry a prompt's meaning
 
 
 def plain_form(text: str) -> str:
@@ -48,3 +50,13 @@ def repunctuate(text: str, random: Random) -> str:
     if random.random() < 0.3:
         text = text.replace("、", random.choice(("", " ")))
     return text if text.endswith("?") else text.rstrip("。!") + random.choice(_ENDINGS)
+
+
+def roughen(text: str, other: str, random: Random) -> str:
+    """The same request in other words, roughly: some words are lost, and small ones stray in from `other`."""
+    words, others = _WORD.findall(text.lower() if random.random() < 0.5 else text), _WORD.findall(other)
+    kept = [word for word in words if random.random() > (0.3 if _GRAMMAR.fullmatch(word) else 0.08)] or words
+    fillers = [word for word in others if _GRAMMAR.fullmatch(word)]
+    for filler in random.sample(fillers, min(len(fillers), random.randint(0, 2))):
+        kept.insert(random.randint(0, len(kept)), filler)
+    return "".join(kept)

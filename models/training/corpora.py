@@ -19,14 +19,6 @@ COVID = re.compile("コロナ|ワクチン|自粛|緊急事態|感染|陽性|濃
 LONGEST_VALIDATION_REPLY = 60
 QUESTIONS_PER_ANSWER = 40  # the chit-chat set has hundreds, which would make its few answers the commonest replies
 
-# The bundled weights learned these questions with the markup that follows them. Kept, so the recipe repeats exactly.
-_RUN_INTO_FILTERS = {
-    "一番いいチーズって何かな",
-    "人間はどうして地球にいるの？",
-    "テクノロジーの会社についてのあなたの見解は？",
-    "失礼",
-}
-
 log = logging.getLogger(__name__)
 
 
@@ -34,6 +26,7 @@ log = logging.getLogger(__name__)
 class Corpus:
     training: list[Exchange] = field(default_factory=list)
     validation: list[Exchange] = field(default_factory=list)
+    sources: list[dict[str, str | int]] = field(default_factory=list)
 
 
 def bits_per_character(nats: float, exchanges: Sequence[Exchange]) -> float:
@@ -41,23 +34,22 @@ def bits_per_character(nats: float, exchanges: Sequence[Exchange]) -> float:
     return nats / math.log(2) / sum(len(exchange.reply) for exchange in exchanges)
 
 
+def holds_corpora(folder: Path) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in _USES)
+
+
 def read_corpora(folder: Path) -> Corpus:
     """Every public corpus in `folder`. Validation comes from RealPersonaChat alone."""
-    uses: dict[str, Callable[[list[Dialogue], Corpus], None]] = {
-        "real-persona-chat.tar.xz": _add_persona_chat,
-        "multi-relational-multi-party-chat-corpus.tar.xz": _add_multi_party_chat,
-        "microsoft-chitchat/*.qna": _add_chitchat,
-        "japanese-corpus/**/*.csv": _add_pairs,
-    }
     corpus = Corpus()
-    for pattern, add in uses.items():
+    for pattern, add in _USES.items():
         for path in sorted(folder.glob(pattern)):
             reading = read_dialogues([path], ReadOptions(header=False, separator=","))
             if skipped := reading.skipped:
                 log.warning("Skipped %d, starting with %s.", len(skipped), skipped[0])
             add(reading.dialogues, corpus)
+            corpus.sources += [source.provenance for source in reading.sources]
     if not corpus.training:
-        raise BeamchatError(f"Found no dialogues in {folder}. Looked for {', '.join(uses)}.")
+        raise BeamchatError(f"Found no dialogues in {folder}. Looked for {', '.join(_USES)}.")
     return corpus
 
 
@@ -68,6 +60,7 @@ def read_voice(folder: Path) -> Corpus:
         reading = read_dialogues([path])
         if reading.skipped:
             raise BeamchatError(f"Cannot read {reading.skipped[0]}.")
+        corpus.sources += [source.provenance for source in reading.sources]
         for dialogue in map(_normalized, reading.dialogues):
             held_out = zlib.crc32(dialogue.turns[0].encode()) % 50 == 0
             (corpus.validation if held_out else corpus.training).extend(dialogue.exchanges())
@@ -111,12 +104,17 @@ def _add_multi_party_chat(chats: list[Dialogue], corpus: Corpus) -> None:
 
 def _add_chitchat(pairs: list[Dialogue], corpus: Corpus) -> None:
     for _, with_one_answer in groupby(pairs, lambda pair: pair.id):
-        *others, last = with_one_answer
-        question, answer = last.turns
-        strays = [f"{question} **Filters:**", "editorial = chitchat"] if question in _RUN_INTO_FILTERS else [question]
-        _add_pairs([*others, *(last._replace(turns=[text, answer]) for text in strays)][:QUESTIONS_PER_ANSWER], corpus)
+        _add_pairs([*with_one_answer][:QUESTIONS_PER_ANSWER], corpus)
 
 
 def _add_pairs(pairs: list[Dialogue], corpus: Corpus) -> None:
     for pair in pairs:
         corpus.training += _normalized(pair).exchanges()
+
+
+_USES: dict[str, Callable[[list[Dialogue], Corpus], None]] = {
+    "real-persona-chat.tar.xz": _add_persona_chat,
+    "multi-relational-multi-party-chat-corpus.tar.xz": _add_multi_party_chat,
+    "microsoft-chitchat/*.qna": _add_chitchat,
+    "japanese-corpus/**/*.csv": _add_pairs,
+}

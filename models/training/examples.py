@@ -7,7 +7,7 @@ from random import Random
 from ..config import ModelConfig
 from ..packing import Example
 from ..tokenizer import Control, Tokenizer, lay_out
-from .casual import plain_form, repunctuate
+from .casual import plain_form, repunctuate, roughen
 from .corpora import Exchange
 
 LONGEST_TARGET = 48
@@ -22,16 +22,26 @@ class Examples:
     def of(self, exchange: Exchange, start: Control = Control.START) -> Example:
         turns = [self.tokenizer.encode(turn) for turn in exchange.context[-self.config.context_turns :]]
         source = lay_out(turns, self.config.architecture.source_length)
-        return Example(source, [start, *self.tokenizer.encode(exchange.reply), Control.END])
+        target = [start, *self.tokenizer.encode(exchange.reply), Control.END]
+        return Example(source, target[: self.config.architecture.target_length + 1])
+
+    def own(self, exchanges: Sequence[Exchange], random: Random) -> Iterator[Example]:
+        """A user's dialogues. They are few, so each prompt is roughed up to stand for other ways of putting it."""
+        start = Control.VOICE if self.config.decoding.voice else Control.START
+        for (*earlier, prompt), reply in _epochs(exchanges, random):
+            if not earlier and random.random() < 0.4:
+                earlier = _any_exchange(exchanges, random)
+            if random.random() < 0.7:
+                prompt = roughen(prompt, random.choice(exchanges).context[-1], random)
+            yield self.of(Exchange([*earlier, prompt], reply), start)
 
     def mixture(
         self, corpus: Sequence[Exchange], voice: Sequence[Exchange], voice_share: float, random: Random
     ) -> Iterator[Example]:
         from_corpus, from_voice = self._from_corpus(corpus, random), self._from_voice(voice, random)
-        longest = min(LONGEST_TARGET, self.config.architecture.target_length)
         while True:
             source, target = next(from_voice if random.random() < voice_share else from_corpus)
-            yield Example(source, target[: longest + 1])
+            yield Example(source, target[: LONGEST_TARGET + 1])
 
     def _from_corpus(self, exchanges: Sequence[Exchange], random: Random) -> Iterator[Example]:
         for context, reply in _epochs(exchanges, random):
@@ -51,14 +61,19 @@ class Examples:
                 yield self.of(Exchange([reply], prompt), Control.BACKWARD)
             if random.random() < 0.04:
                 yield self.of(Exchange([], reply), Control.VOICE)
-            if not earlier and random.random() < 0.25:  # people change the subject without warning
-                other = random.choice(exchanges)
-                earlier = [other.context[-1], other.reply]
+            if not earlier and random.random() < 0.25:
+                earlier = _any_exchange(exchanges, random)
             if random.random() < 0.3:
                 prompt = repunctuate(prompt, random)
             # Some go without the voice token, so that plain decoding also learns to be a bot.
             start = Control.VOICE if random.random() < 0.9 else Control.START
             yield self.of(Exchange([*earlier, prompt], reply), start)
+
+
+def _any_exchange(exchanges: Sequence[Exchange], random: Random) -> list[str]:
+    """Turns to put before a prompt, since people change the subject without warning."""
+    context, reply = random.choice(exchanges)
+    return [context[-1], reply]
 
 
 def _epochs(exchanges: Sequence[Exchange], random: Random) -> Iterator[Exchange]:

@@ -1,6 +1,8 @@
 """The training loop: stages, validation, checkpoints and resume, on any Keras backend."""
 
 import math
+import shutil
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -9,18 +11,19 @@ from random import Random
 
 import keras
 
+from .. import networks
 from ..errors import BeamchatError
 from ..files import replacing
 from ..folder import ModelFolder
 from ..packing import Example, pack
 from ..tokenizer import Control, Tokenizer
 from ..transformer import Transformer
-from .corpora import Corpus, Exchange, bits_per_character
+from .corpora import Exchange, bits_per_character
 from .examples import Examples
+from .journal import CHECKPOINT, Journal
 from .optimizer import Muon
-from .recipe import Recipe, Stage
-
-CHECKPOINT = "checkpoint.weights.h5"
+from .planning import Plan
+from .recipe import Stage
 
 
 @dataclass(frozen=True)
@@ -31,54 +34,75 @@ class Progress:
 
 
 class Trainer:
-    """Trains into `out`, which is a whole model folder from the first checkpoint on."""
+    """Trains into `out`, which is a whole model folder from the first checkpoint on.
 
-    def __init__(self, recipe: Recipe, corpus: Corpus, voice: Corpus, out: Path) -> None:
-        self.recipe, self.corpus, self.voice = recipe, corpus, voice
+    With a budget of `seconds`, it skips ahead in the recipe as the time goes, so the learning rate still runs down.
+    """
+
+    def __init__(self, plan: Plan, out: Path, seconds: float = math.inf) -> None:
+        self.plan, self.recipe, self._seconds = plan, plan.recipe, seconds
         self.folder, self.checkpoint = ModelFolder(out), out / CHECKPOINT
-        wanted = recipe.model.architecture
-        if self.checkpoint.exists():
-            tokenizer = self.folder.tokenizer
-        else:
-            tokenizer = Tokenizer.learn((exchange.reply for exchange in corpus.training), wanted.vocabulary)
+        self.steps = sum(stage.steps for stage in self.recipe.stages)
+        self.journal, self.stopping = plan.journal.model_copy(deep=True), False
+        wanted, resuming = self.recipe.model.architecture, self.checkpoint.exists()
+        replies = (exchange.reply for exchange in plan.corpus.training)
+        tokenizer = self.folder.tokenizer if resuming else plan.tokenizer or Tokenizer.learn(replies, wanted.vocabulary)
         shape = wanted.model_copy(update={"vocabulary": len(tokenizer)})
-        if self.checkpoint.exists() and shape != self.folder.config.architecture:
-            raise BeamchatError(f"The checkpoint in {out} has another architecture than this recipe.")
-        if self.checkpoint.exists() and self.folder.config.decoding.voice and not voice.training:
-            raise BeamchatError(f"The run in {out} learns a voice. Resume it with the same --voice.")
-        self.examples = Examples(tokenizer, recipe.model.model_copy(update={"architecture": shape}))
+        self.examples = Examples(tokenizer, self.recipe.model.model_copy(update={"architecture": shape}))
+        if resuming:
+            self.journal = Journal.read(out) or self.journal
+            self._require_same_run()
 
     def run(self) -> Iterator[Progress]:
-        """Train from the last checkpoint to the recipe's end, yielding after each step."""
+        """Train from the last checkpoint to the recipe's end, yielding after each step. `stopping` saves and ends."""
         keras.utils.set_random_seed(self.recipe.seed)
         policy = keras.config.dtype_policy()
         keras.config.set_dtype_policy(self.recipe.precision)
+        self._began = time.monotonic() - self.journal.seconds
         try:
             first_step = 0
             for stage in self.recipe.stages:
-                yield from self._run_stage(stage, first_step)
+                if not self.stopping and (self.journal.step or 0) < first_step + stage.steps:
+                    yield from self._run_stage(stage, first_step)
                 first_step += stage.steps
         finally:
             keras.config.set_dtype_policy(policy)
 
+    def _require_same_run(self) -> None:
+        out = self.folder.path
+        if self.examples.config.architecture != self.folder.shape:
+            raise BeamchatError(f"The checkpoint in {out} has another architecture than this run.")
+        if self.folder.decoding.voice and not self.plan.voice.training:
+            raise BeamchatError(f"The run in {out} learns a voice. Resume it with the same --voice.")
+        if self.journal.started_from != self.plan.journal.started_from:
+            raise BeamchatError(f"The run in {out} started from {self.journal.started_from}. Give the same --from.")
+        if self.recipe.own_dialogues and self.journal.sources != self.plan.journal.sources:
+            raise BeamchatError(f"The run in {out} read other dialogues. Give the same files, or --overwrite it.")
+        self.journal.sources += [each for each in self.plan.journal.sources if each not in self.journal.sources]
+
     def _run_stage(self, stage: Stage, first_step: int) -> Iterator[Progress]:
-        network = self._network(stage.dropout)
-        done = int(network.optimizer.iterations.numpy()) - first_step
-        random = Random(f"{self.recipe.seed} {first_step}")
-        stream = self.examples.mixture(self.corpus.training, self.voice.training, stage.voice_share, random)
-        stream = islice(stream, done * self.recipe.batch, None)
-        for index in range(done, stage.steps):
-            network.optimizer.learning_rate = stage.rate_at(index)
-            network.seed_dropout(first_step + index)  # a checkpoint does not hold the random state
+        network, journal, last_step = self._network(stage.dropout), self.journal, first_step + stage.steps
+        step = _taken(network) if journal.step is None else journal.step
+        random, corpus, voice = Random(f"{self.recipe.seed} {first_step}"), self.plan.corpus, self.plan.voice
+        if self.recipe.own_dialogues:
+            stream = self.examples.own(voice.training, random)
+        else:
+            stream = self.examples.mixture(corpus.training, voice.training, stage.voice_share, random)
+        stream = islice(stream, min(step - first_step, _taken(network)) * self.recipe.batch, None)
+        while step < last_step:
+            network.optimizer.learning_rate = stage.rate_at(step - first_step)
+            network.seed_dropout(step)  # a checkpoint does not hold the random state
             nats, tokens = _loss(network, list(islice(stream, self.recipe.batch)), learn=True)
-            step = first_step + index + 1
             if not math.isfinite(nats):
-                raise BeamchatError(f"Training diverged at step {step}. Lower the learning rate and resume.")
-            if step % self.recipe.checkpoint_every and index + 1 < stage.steps:
-                yield Progress(step, nats / tokens)
-            else:
-                self._save(network)
-                yield Progress(step, nats / tokens, self._validate(network))
+                raise BeamchatError(f"Training diverged at step {step + 1}. Lower the learning rate and resume.")
+            journal.seconds = time.monotonic() - self._began
+            journal.step = step = min(max(step + 1, int(self.steps * journal.seconds / self._seconds)), last_step)
+            journal.losses.append(round(nats / tokens, 3))
+            due = _taken(network) % self.recipe.checkpoint_every == 0
+            stopping = self.stopping
+            yield Progress(step, nats / tokens, self._save(network) if due or stopping or step == last_step else None)
+            if stopping:
+                return
 
     def _network(self, dropout: float) -> Transformer:
         network = Transformer(self.examples.config.architecture, dropout)
@@ -87,23 +111,41 @@ class Trainer:
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, reduction="sum", dtype="float32")
         network.compile(optimizer, loss)
         if self.checkpoint.exists():
-            network.load_weights(self.checkpoint)
+            try:
+                network.load_weights(self.checkpoint)
+            except (OSError, ValueError) as error:
+                raise BeamchatError(f"{self.checkpoint} is damaged. Start again with --overwrite.") from error
+        elif self.plan.base:
+            networks.fill(network, self.plan.base)
         return network
 
-    def _save(self, network: Transformer) -> None:
-        self.folder.write(self.examples.config, self.examples.tokenizer, network.serialize())
+    def _save(self, network: Transformer) -> dict[str, float]:
+        """The checkpoint is always the latest. For a user's own dialogues, the model beside it is the best so far."""
+        voiced = (
+            Control.VOICE if self.examples.config.decoding.voice or not self.recipe.own_dialogues else Control.START
+        )
+        sets = {"corpus": (self.plan.corpus.validation, Control.START), "voice": (self.plan.voice.validation, voiced)}
+        bits = {name: self._bits(network, held_out, start) for name, (held_out, start) in sets.items() if held_out}
+        if not self.recipe.own_dialogues or self.journal.best is None or bits["voice"] < self.journal.best:
+            self.folder.write(self.examples.config, self.examples.tokenizer, network.serialize())
+            self.journal.best = bits.get("voice")
+        for licence in self.plan.base.path.glob("LICENSE*") if self.plan.base else ():
+            if not (self.folder.path / licence.name).exists():
+                shutil.copyfile(licence, self.folder.path / licence.name)
         with replacing(self.checkpoint) as draft:
             network.save_weights(draft)
-
-    def _validate(self, network: Transformer) -> dict[str, float]:
-        sets = {"corpus": (self.corpus.validation, Control.START), "voice": (self.voice.validation, Control.VOICE)}
-        return {name: self._bits(network, held_out, start) for name, (held_out, start) in sets.items() if held_out}
+        self.journal.write(self.folder.path)
+        return bits
 
     def _bits(self, network: Transformer, exchanges: Sequence[Exchange], start: Control) -> float:
         examples = [self.examples.of(exchange, start) for exchange in exchanges]
         size = self.recipe.batch
         nats = sum(_loss(network, examples[at : at + size], learn=False)[0] for at in range(0, len(examples), size))
         return bits_per_character(nats, exchanges)
+
+
+def _taken(network: Transformer) -> int:
+    return int(network.optimizer.iterations.numpy())
 
 
 def _loss(network: Transformer, examples: Sequence[Example], *, learn: bool) -> tuple[float, int]:

@@ -1,0 +1,112 @@
+"""From a user's dialogues to a training run that suits them."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+from ..catalog import local_model
+from ..config import LONGEST_BLOCKED, LONGEST_REPLY, Architecture, Decoding, ModelConfig
+from ..dialogues import Reading
+from ..errors import BeamchatError
+from ..folder import ModelFolder
+from ..tokenizer import KANA, Tokenizer, normalize
+from .corpora import Corpus, Exchange
+from .journal import Journal
+from .recipe import Recipe, Stage
+
+FEW = 5000  # exchanges; of fewer than this, each is meant to be learned, and none is held out
+SAMPLE = 500
+BATCH = 64
+SMALL = Architecture(width=128, feed_forward=512, encoder_layers=2, decoder_layers=2)
+SMALL_UP_TO = 50_000  # exchanges
+CONTEXT_TURNS = ModelConfig().context_turns
+TOKENIZER_TEXTS = 200_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    corpus: Corpus = field(default_factory=Corpus)
+    voice: Corpus = field(default_factory=Corpus)
+    tokenizer: Tokenizer | None = None  # else one is learned from the corpus
+    base: ModelFolder | None = None  # whose weights it starts from
+    journal: Journal = field(default_factory=Journal)
+    remarks: Sequence[str] = ()  # what was chosen, and why
+
+
+def plan_for(reading: Reading, start: str | None) -> Plan:
+    """`start` is `scratch`, or the model to fine-tune. Without it, the replies' language decides."""
+    exchanges = [_normalized(exchange) for exchange in reading.exchanges()]
+    sample = _sample(exchanges, SAMPLE)
+    japanese = sum(bool(KANA.search(reply)) for _, reply in sample) / len(sample)
+    reason = "as asked" if start else f"since {japanese:.0%} of the replies are in Japanese"
+    start = start or ("ja" if japanese >= 0.5 else "scratch")
+    if start == "scratch":
+        shape = SMALL if len(exchanges) <= SMALL_UP_TO else Architecture()
+        texts = (text for context, reply in _sample(exchanges, TOKENIZER_TEXTS) for text in (context[-1], reply))
+        base, tokenizer, config = None, Tokenizer.learn(texts, shape.vocabulary), ModelConfig(architecture=shape)
+        remarks = [f"Training from scratch with a new tokenizer, {reason}. --from ja fine-tunes the bundled model."]
+    else:
+        base = _tunable(start)
+        start, tokenizer, config = base.path.name, base.tokenizer, base.config
+        remarks = [f"Fine-tuning the model {start}, {reason}. --from scratch starts a new one."]
+
+    replies = [tokenizer.encode(reply) for _, reply in _sample(exchanges, FEW)]
+    if too_long := sum(len(reply) >= config.architecture.target_length for reply in replies):
+        share, limit = too_long / len(replies), config.architecture.target_length
+        remarks.append(f"{share:.1%} of the replies are over {limit} tokens long. Only their beginnings are learned.")
+    decoding = Decoding(
+        max_length=min(LONGEST_REPLY, max(Decoding().max_length, max(map(len, replies)) + 8)),
+        no_repeat=next((n for n in range(3, LONGEST_BLOCKED + 1) if not any(_repeats(r, n) for r in replies)), 0),
+        voice=bool(base),  # the control token keeps the character apart from what the model knew
+    )
+    recipe = _recipe(config.model_copy(update={"decoding": decoding}), len(exchanges), tuning=bool(base))
+    journal = Journal(started_from=start, sources=[source.provenance for source in reading.sources])
+    return Plan(recipe, Corpus(), _split(exchanges), tokenizer, base, journal, remarks)
+
+
+def _recipe(config: ModelConfig, exchanges: int, *, tuning: bool) -> Recipe:
+    passes = max(4, 1000 / math.sqrt(exchanges))  # 70 for 200 exchanges, and 10 for 10,000
+    steps = max(100, round(passes * exchanges / BATCH * (1 if tuning else 3)))
+    stage = Stage(steps=steps, learning_rate=(0.001 if tuning else 0.004, 0), voice_share=1, dropout=0.1)
+    return Recipe(
+        model=config,
+        stages=[stage],
+        batch=BATCH,
+        weight_decay=0 if tuning else 0.1,
+        precision="float32",  # bfloat16 is many times slower on a processor that lacks it
+        checkpoint_every=100,
+        own_dialogues=True,
+    )
+
+
+def _tunable(name: str) -> ModelFolder:
+    if name.startswith("hf:") or not isinstance(model := local_model(name), ModelFolder):
+        raise BeamchatError(f"Cannot fine-tune {name}. Give --from ja, scratch, or a folder that beamchat trained.")
+    return model
+
+
+def _normalized(exchange: Exchange) -> Exchange:
+    return Exchange([*map(normalize, exchange.context[-CONTEXT_TURNS:])], normalize(exchange.reply))
+
+
+def _split(exchanges: list[Exchange]) -> Corpus:
+    """Hold out about `SAMPLE` by their prompts, or 2% if that is fewer."""
+    corpus, one_in = Corpus(), max(50, len(exchanges) // SAMPLE)
+    for exchange in exchanges:
+        held_out = len(exchanges) >= FEW and zlib.crc32(exchange.context[-1].encode()) % one_in == 0
+        (corpus.validation if held_out else corpus.training).append(exchange)
+    if corpus.validation and len(corpus.validation) <= 4 * len(exchanges) / one_in:  # else one prompt is much of it all
+        return corpus
+    return Corpus(exchanges, _sample(exchanges, SAMPLE))
+
+
+def _sample(exchanges: list[Exchange], count: int) -> list[Exchange]:
+    return Random(0).sample(exchanges, min(count, len(exchanges)))
+
+
+def _repeats(tokens: Sequence[int], n: int) -> bool:
+    grams = [tuple(tokens[at : at + n]) for at in range(len(tokens) - n + 1)]
+    return len(set(grams)) < len(grams)
