@@ -1,8 +1,10 @@
 """What a reply may say next: length limits, n-gram blocking, banned phrases, and whole characters."""
 
 import codecs
+import math
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from .bans import Bans
@@ -14,7 +16,8 @@ class Vocabulary(NamedTuple):
     polish: Callable[[str], str] = str.strip  # from spelled text to shown text
 
 
-class Draft(NamedTuple):
+@dataclass(slots=True)
+class Draft:
     """A reply so far."""
 
     tokens: tuple[int, ...] = ()
@@ -40,31 +43,31 @@ class Constraints:
         if token in self.vocabulary.ends:
             may_end = len(draft.tokens) >= self.min_length and not draft.pending and self.may_stop(draft)
             return Draft(tokens, draft.text) if may_end else None
-        spelling = self.vocabulary.spell(token)
-        if not spelling or self._repeats(tokens):
-            return None
-        spelled = draft.pending + spelling
-        try:
-            text, used = codecs.utf_8_decode(spelled, "strict", False)
-        except UnicodeDecodeError:
-            return None
-        pending = spelled[used:]
-        half_a_surrogate = pending.startswith(b"\xed") and pending[1:] >= b"\xa0"  # Python would wait for the rest
-        if half_a_surrogate or "\ufffd" in text or _bytes_missing(pending) > self.max_length - len(tokens):
+        spelling, room = self.vocabulary.spell(token), self.max_length - len(tokens)
+        text, pending, missing = _decoded(draft.pending + spelling)
+        if not spelling or missing > room or (self.no_repeat and self._repeats(tokens)):
             return None
         longer = Draft(tokens, draft.text + text, pending)
-        if len(tokens) == self.max_length:
+        if not room:
             return longer if self.may_stop(longer) else None
         return None if self.bans.found_so_far(longer.text, pending) else longer
 
     def _repeats(self, tokens: tuple[int, ...]) -> bool:
         n = self.no_repeat
-        if not n or tokens.count(tokens[-1]) == 1:
+        if tokens.count(tokens[-1]) == 1:
             return False
         return any(tokens[start : start + n] == tokens[-n:] for start in range(len(tokens) - n))
 
 
-def _bytes_missing(pending: bytes) -> int:
-    if not pending:
-        return 0
-    return 2 + (pending[0] >= 0xE0) + (pending[0] >= 0xF0) - len(pending)
+@lru_cache(2**14)
+def _decoded(spelled: bytes) -> tuple[str, bytes, float]:
+    """The whole characters, the start of one more, and how many bytes that lacks: endless if it is not UTF-8."""
+    try:
+        text, used = codecs.utf_8_decode(spelled, "strict", False)
+    except UnicodeDecodeError:
+        return "", b"", math.inf
+    pending = spelled[used:]
+    half_a_surrogate = pending.startswith(b"\xed") and pending[1:] >= b"\xa0"  # Python would wait for the rest
+    if half_a_surrogate or "\ufffd" in text:
+        return "", b"", math.inf
+    return text, pending, 2 + (pending[0] >= 0xE0) + (pending[0] >= 0xF0) - len(pending) if pending else 0

@@ -7,8 +7,9 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from ..models.catalog import find_model
+from ..models.catalog import find_model, is_small
 from ..models.errors import BeamchatError
+from ..models.resources import cores
 from .messages import Outcome, Request
 from .responder import Responder
 from .runtimes import load_runtime
@@ -17,6 +18,7 @@ from .settings import EngineSettings
 log = logging.getLogger(__name__)
 
 HEAD_START = 0.01  # seconds of work that a model may do first after a rest: enough for a small one's whole reply
+MOST_THREADS = 4
 IDLE_SECONDS = 15 * 60
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 30, 30 * 60
 
@@ -119,7 +121,8 @@ class Scheduler:
 
         try:
             settings, model = self._settings, find_model(name, note_preparing)
-            runtime = load_runtime(settings.runtime, model, settings.cache_dir, settings.threads or 1, note_preparing)
+            threads = 1 if is_small(model) else settings.threads or min(cores(), MOST_THREADS)
+            runtime = load_runtime(settings.runtime, model, settings.cache_dir, threads, note_preparing)
             slot.loaded.set_result(Responder(name, model, runtime))
         except Exception as error:
             if slot.preparing:

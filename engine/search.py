@@ -3,10 +3,10 @@
 Each request has its own `Search`, with its own options. A batch is just the searches that are stepped together.
 """
 
-import heapq
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from heapq import heappop, heappush
+from math import log
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -24,8 +24,9 @@ class Prediction(NamedTuple):
     attention: Floats | None = None  # [beams, source tokens]; the coverage term needs it
 
 
-class Beam(NamedTuple):
-    draft: Draft = Draft()
+@dataclass(slots=True)
+class Beam:
+    draft: Draft
     total: float = 0.0  # the scoring rule's running sum
     parent: int = 0  # which of the previous step's beams this one extends
     attended: Floats | None = None  # attention so far, [source tokens]
@@ -44,7 +45,7 @@ class Search:
 
     def __init__(self, options: Options, constraints: Constraints) -> None:
         self.size, self.rule, self.constraints = options.size, scoring_rule(options), constraints
-        self.beams = [Beam()]
+        self.beams = [Beam(Draft())]
         self.length = 0  # the tokens in each live beam
         self.kept: list[Beam] = []  # every continuation that was ever chosen, for the trace
         self._finished: list[Hypothesis] = []
@@ -71,17 +72,19 @@ class Search:
     def _select(self, prediction: Prediction) -> list[Beam]:
         """Take the best continuations until the beam is full. Keep those that end, and return the rest."""
         live: dict[object, Beam] = {}
-        last_step = self.length == self.constraints.max_length
+        last_step, ends = self.length == self.constraints.max_length, self.constraints.vocabulary.ends
         for beam in self._continuations(prediction):
-            if len(live) + self._places_held(beam.total) >= self.size:
+            if self._finished and len(live) + self._places_held(beam.total) >= self.size:
                 break
-            if beam.draft.tokens[-1] in self.constraints.vocabulary.ends:
+            if beam.draft.tokens[-1] in ends:
                 self.kept.append(beam)
                 self._finished = _best([*self._finished, self.hypothesis(beam)])
             elif not last_step:
-                live[beam.draft.tokens] = beam
+                live[len(live)] = beam
             elif (text := self.hypothesis(beam).text) not in [done.text for done in self._finished]:
                 live.setdefault(text, beam)
+            if len(live) == self.size:
+                break
         if self.rule.finished_stay_in_beam:
             places = self.size - len(live)
             self._finished, self._displaced = self._finished[:places], self._displaced + self._finished[places:]
@@ -100,27 +103,25 @@ class Search:
     def _continuations(self, prediction: Prediction) -> Iterator[Beam]:
         """Each allowed continuation, best first. Few are ever wanted, so a row is scanned again, not sorted."""
         probabilities, attention = prediction
-        weight = self.rule.weight(self.length)
+        beams, weight, extend = self.beams, self.rule.weight(self.length), self.constraints.extend
         heap: list[tuple[float, int, int]] = []
-
-        def offer_best_of(parent: int) -> None:
-            row = probabilities[parent]
-            token = int(row.argmax())
-            if (probability := row.item(token)) > 0:
-                row[token] = 0
-                heapq.heappush(heap, (-self.beams[parent].total - weight * math.log(probability), parent, token))
-
-        for parent in range(len(self.beams)):
-            offer_best_of(parent)
-        while heap:
-            cost, parent, token = heapq.heappop(heap)
-            beam = self.beams[parent]
-            if draft := self.constraints.extend(beam.draft, token):
+        offers: Iterable[tuple[int, int]] = enumerate(probabilities[: len(beams)].argmax(axis=1).tolist())
+        while True:
+            for parent, token in offers:
+                if (probability := probabilities.item(parent, token)) > 0:
+                    heappush(heap, (-beams[parent].total - weight * log(probability), parent, token))
+            if not heap:
+                return
+            cost, parent, token = heappop(heap)
+            beam = beams[parent]
+            if draft := extend(beam.draft, token):
                 attended = None
-                if self.rule.coverage and attention is not None:
+                if attention is not None and self.rule.coverage:
                     attended = np.add(attention[parent], 0 if beam.attended is None else beam.attended)
                 yield Beam(draft, -cost, parent, attended)
-            offer_best_of(parent)
+            row = probabilities[parent]
+            row[token] = 0
+            offers = ((parent, int(row.argmax())),)
 
     def _can_improve(self, best_live: Beam) -> bool:
         if len(self._finished) < self.size:

@@ -37,6 +37,11 @@ def find_model(name: str, before_fetching: Callable[[], None] = lambda: None) ->
     return local_model(name)
 
 
+def is_small(model: Model) -> bool:
+    """Whether a step is too short for threads to share."""
+    return model.shape.parameters < 20_000_000
+
+
 def outline(name: str) -> Model:
     """Enough of a model to tell its kind and its defaults, which needs no download."""
     return Pretrained(Path(name)) if on_hub(name) else local_model(name)

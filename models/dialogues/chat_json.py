@@ -1,11 +1,10 @@
 """JSON and JSON Lines: OpenAI's `messages`, ShareGPT's `conversations`, and plain arrays of turns."""
 
-import json
-import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from ..jsonl import json_line
 from .headings import fold
 from .json_records import records
 from .options import ReadOptions
@@ -17,7 +16,6 @@ _USERS = {"user", "human"}
 _BOTS = {"assistant", "gpt", "chatgpt", "bot", "model", "bard", "bing"}
 _ASIDES = {"system", "developer", "tool", "function", "function_call", "function_response", "observation"}
 _CALLS = {"tool_use", "tool_result"}
-_RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")  # json leaves these, though terminals and editors act on them
 
 
 class _Skip(Exception):
@@ -57,8 +55,7 @@ def read(data: bytes, source: Source, options: ReadOptions) -> None:
 
 def to_line(dialogue: Dialogue) -> str:
     """An array of turns that `read` takes back. An empty first turn keeps the bot's turns in the even places."""
-    line = json.dumps([""] * dialogue.bot_opens + dialogue.turns, ensure_ascii=False)
-    return _RAW_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
+    return json_line([""] * dialogue.bot_opens + dialogue.turns)
 
 
 def _from_turns(turns: list[Any], line: int) -> Dialogue:
