@@ -7,11 +7,18 @@ import threading
 from queue import SimpleQueue
 from typing import Any, Self
 
+# Ray reads these as it is imported.
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")  # or it tries a wrong address for a quarter of an hour
+os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")  # which reports SIGTERM as a crash
+
 import ray
 
 from ..models.errors import BeamchatError
 from .settings import EngineSettings
 from .worker import serve
+
+SECONDS_FOR_CORE = 20
 
 
 class Actor:
@@ -37,11 +44,10 @@ class Actor:
 
 def connect(address: str) -> int:
     """Join the cluster. Returns the number of its cores."""
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         if not ray.is_initialized():
-            ray.init(address, logging_level=logging.WARNING)
-    except (OSError, ValueError) as error:
+            ray.init(address, logging_level=logging.ERROR)
+    except Exception as error:  # Ray raises many kinds
         raise BeamchatError(f"Cannot join the Ray cluster at {address}: {error}") from error
     return int(ray.cluster_resources().get("CPU", 1))
 
@@ -55,7 +61,15 @@ class RayLink:
         """Each node keeps its compiled models in its own cache folder, unless the settings name one."""
         own = settings.model_dump(mode="json", exclude_unset=True)
         actors: Any = ray.remote(Actor).options(num_cpus=1, max_concurrency=2, scheduling_strategy="SPREAD")
-        return cls(await asyncio.to_thread(actors.remote, own))
+        link = cls(await asyncio.to_thread(actors.remote, own))
+        try:
+            await asyncio.wait_for(link.actor.__ray_ready__.remote(), SECONDS_FOR_CORE)
+        except BaseException as error:
+            await link.close()  # or it would take the next core that comes free
+            if isinstance(error, TimeoutError):
+                raise OSError("the cluster has no free core for it") from None
+            raise
+        return link
 
     def send(self, line: bytes) -> None:
         self.actor.send.remote(line)

@@ -143,7 +143,7 @@ class Worker:
         except TimeoutError:
             raise WorkerDied(f"The engine's process said nothing for {HANG_SECONDS:g} seconds.") from None
         except Exception as error:  # whatever went wrong, its next line cannot be trusted
-            raise WorkerDied("The engine's process stopped while it was replying.") from error
+            raise WorkerDied("The engine's process stopped unexpectedly.") from error
         for number, fields in report["done"]:
             self.jobs.pop(number).settle(outcome_from_json(fields))
         self.preparing = report["preparing"]

@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from beamchat.bot import conversation, posting
 from beamchat.bot.cogs import mentions
+from beamchat.bot.limiter import Limiter
 from beamchat.bot.standalone import StandaloneBot
 from beamchat.bot.store import database
 from beamchat.bot.store.key import database_key
@@ -101,6 +102,17 @@ async def test_typing_that_meets_a_global_429_does_not_block_every_later_request
     assert await scene.answers()
 
 
+async def test_a_flood_shows_typing_only_so_often(scene, monkeypatch):
+    monkeypatch.setattr(mentions, "SECONDS_BEFORE_TYPING", 0)
+    monkeypatch.setattr(scene.service, "limiter", Limiter(1))
+    with scene.stalled():
+        for member in (scene.member, scene.moderator, scene.admin):
+            await scene.mention_now(by=member)
+        await until(lambda: len(scene.contexts) == 3 and scene.server.requests)
+    await scene.quiet()
+    assert sum(request.path.endswith("/typing") for request in scene.server.requests) == 1
+
+
 async def test_a_request_that_kills_workers_gets_an_apology_and_its_neighbour_a_reply(scene, monkeypatch, errors):
     send, before = ProcessLink.send, await metrics(scene)
     monkeypatch.setattr(
@@ -113,7 +125,7 @@ async def test_a_request_that_kills_workers_gets_an_apology_and_its_neighbour_a_
         await until(lambda: scene.replies_to(poison))
     await assert_answered_once(scene, neighbour)
     assert [reply.content for reply in scene.replies_to(poison)] == [EN("notice.sorry")]
-    assert "stopped while it was replying" in (logged := errors.pop()) and "poison" not in logged
+    assert "stopped unexpectedly" in (logged := errors.pop()) and "poison" not in logged
     assert await scene.answers()
     assert (await metrics(scene))["beamchat_worker_restarts_total"] == before["beamchat_worker_restarts_total"] + 2
 

@@ -137,7 +137,8 @@ async def test_with_a_full_disk_it_replies_and_sigkill_loses_nothing_that_was_co
         bot.rlimit(psutil.RLIMIT_FSIZE, (0, room[1]))
         for _ in range(2):
             prompt = await scene.mention_now("内緒の話")
-            assert (reply := await server.next_message()).reply_to is prompt and reply.content != JA("notice.sorry")
+            reply = await server.next_message()
+            assert reply.reply_to is prompt and reply.content != JA("notice.sorry")
         await server.command(scene.member, scene.channel, "reset")
         assert (await server.command(scene.moderator, scene.channel, "beam", alpha=1.5)).content == EN("common.failed")
         bot.rlimit(psutil.RLIMIT_FSIZE, room)

@@ -287,6 +287,13 @@ async def test_a_pool_that_cannot_load_its_model_says_so_and_leaves_no_process()
     assert children() == before
 
 
+async def test_a_cluster_without_the_extra_is_a_clear_error(monkeypatch):
+    monkeypatch.setitem(sys.modules, "beamchat.engine.cluster", None)
+    monkeypatch.delattr("beamchat.engine.cluster", raising=False)
+    with pytest.raises(BeamchatError, match="needs beamchat's `ray` extra"):
+        await Pool("ja", cluster="127.0.0.1:1").__aenter__()
+
+
 def test_a_pool_needs_a_worker():
     with pytest.raises(BeamchatError, match="at least 1"):
         Pool(workers=0)

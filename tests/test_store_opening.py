@@ -20,7 +20,7 @@ from beamchat.engine import BeamchatError
 NEWEST = len(migration_scripts())
 APPLICATION = 7
 
-# In each folder, a fork opens the database and changes settings until SIGKILL: at its Nth statement, or Nth millisecond.
+# In each folder, a fork opens the database and changes settings until SIGKILL: at its Nth statement or millisecond.
 KILLED = """
 import asyncio, itertools, os, signal, sys, threading
 from pathlib import Path
