@@ -72,6 +72,16 @@ def free_port():
         return listener.getsockname()[1]
 
 
+@contextmanager
+def frozen(process):
+    process.suspend()
+    try:
+        yield
+    finally:
+        if process.is_running():
+            process.resume()
+
+
 def has_ended(process):
     """An orphan stays a zombie where nothing reaps it, as in a container."""
     try:
@@ -114,17 +124,10 @@ class Scene:
         async with self.server.running(bot):
             yield await self.join(bot)
 
-    @contextmanager
     def stalled(self):
         """Freeze the worker, so that a decode lasts as long as the block."""
         (worker,) = self.conversation.pool.workers
-        process = psutil.Process(worker.link.process.pid)
-        process.suspend()
-        try:
-            yield
-        finally:
-            if process.is_running():
-                process.resume()
+        return frozen(psutil.Process(worker.link.process.pid))
 
     async def quiet(self):
         """Wait until the bot has dealt with everything so far."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from bots import EN, JA, has_ended, shown, until
+from bots import EN, JA, frozen, has_ended, shown, until
 
 from beamchat.bot.store import open_store
 
@@ -92,13 +92,14 @@ async def test_run_prints_its_invite_and_files_answers_without_tensorflow_and_ex
     assert list(bot_config.data_dir.glob("*.db*")) == [bot_config.database]  # a clean close folds the log in
 
 
-async def is_stopping(scene):
-    """`/beam` goes on working to the end, but a mention is no longer taken."""
-    before = len(scene.server.sent)
-    await scene.server.say(scene.guild.add_member(), scene.channel, scene.mention)  # which needs no worker
-    for _ in range(3):
-        assert (await scene.server.command(scene.member, scene.channel, "beam")).embeds
-    return len(scene.server.sent) == before
+async def stopping(scene):
+    """Wait until a mention is no longer taken. `/beam` goes on working to the end."""
+    answered = None
+    async with asyncio.timeout(scene.server.timeout):
+        while answered != (answered := len(scene.server.sent)):
+            await scene.server.say(scene.guild.add_member(), scene.channel, scene.mention)  # which needs no worker
+            for _ in range(3):
+                assert (await scene.server.command(scene.member, scene.channel, "beam")).embeds
 
 
 @linux_only
@@ -107,15 +108,13 @@ async def test_sigterm_to_the_whole_group_finishes_the_replies_in_flight(offline
     async with started(server, RUN) as process:
         await first_reply(scene)
         (worker,) = psutil.Process(process.pid).children()
-        worker.suspend()
-        prompts = [await scene.mention_now(by=by) for by in (scene.member, scene.member, scene.admin)]
-        comparing = asyncio.create_task(server.command(scene.member, scene.channel, "compare", prompt="やあ"))
-        await until(lambda: any(each.acknowledged.is_set() for each in server.interactions.values()))
-        for _ in range(2):  # `make` passes the group's signal on once more
-            os.killpg(process.pid, signal.SIGTERM)
-            while not await is_stopping(scene):
-                pass
-        worker.resume()
+        with frozen(worker):
+            prompts = [await scene.mention_now(by=by) for by in (scene.member, scene.member, scene.admin)]
+            comparing = asyncio.create_task(server.command(scene.member, scene.channel, "compare", prompt="やあ"))
+            await until(lambda: any(each.acknowledged.is_set() for each in server.interactions.values()))
+            for _ in range(2):  # `make` passes the group's signal on once more
+                os.killpg(process.pid, signal.SIGTERM)
+                await stopping(scene)
         _, logged = await output(server, process)
     assert process.returncode == 0 and has_ended(worker) and (await comparing).embeds
     assert "ERROR" not in logged and "Traceback" not in logged and "Replacing" not in logged
@@ -155,6 +154,7 @@ async def test_with_a_full_disk_it_replies_and_sigkill_loses_nothing_that_was_co
 
 
 @linux_only
+@pytest.mark.slow
 async def test_neither_a_worker_nor_its_compiler_outlives_sigkill(offline, bot_config, tmp_path):
     async with started(offline.server, RUN, BEAMCHAT_CACHE_DIR=str(tmp_path)) as process:
         bot = psutil.Process(process.pid)

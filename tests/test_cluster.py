@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from bots import PATIENCE, free_port, has_ended, until
-from test_bot_run import RUN, first_reply, is_stopping, last_words, output, started
+from bots import PATIENCE, free_port, frozen, has_ended, until
+from test_bot_run import RUN, first_reply, last_words, output, started, stopping
 
 from beamchat.engine import BeamchatError, Engine, Pool
 
@@ -94,12 +94,10 @@ async def test_actors_end_with_the_bot_and_sigterm_finishes_their_replies(cluste
         family = psutil.Process().children(recursive=True)
         (actor,) = [each for each in family if "".join(each.cmdline()).startswith("ray::Actor")]
         if stop == "SIGTERM":
-            actor.suspend()
-            prompt = await offline.mention_now()
-            os.killpg(process.pid, signal.SIGTERM)
-            while not await is_stopping(offline):
-                pass
-            actor.resume()
+            with frozen(actor):
+                prompt = await offline.mention_now()
+                os.killpg(process.pid, signal.SIGTERM)
+                await stopping(offline)
             _, logged = await output(offline.server, process)
             assert "ERROR" not in logged and "SIGTERM received" not in logged, logged
             assert process.returncode == 0 and len(offline.replies_to(prompt)) == 1

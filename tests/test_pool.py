@@ -172,6 +172,7 @@ async def test_an_idle_worker_is_not_silent(make_pool):
         await link.close()
 
 
+@pytest.mark.slow
 async def test_a_request_that_kills_workers_is_tried_twice_and_fails_alone(make_pool, engine, batches, monkeypatch):
     send = ProcessLink.send
     monkeypatch.setattr(
@@ -195,6 +196,7 @@ async def test_a_worker_that_is_killed_again_as_it_starts_loses_no_request(make_
         assert (await asking)[0].text == engine.reply("猫").text
 
 
+@pytest.mark.slow
 async def test_while_no_worker_can_start_requests_learn_why_and_later_it_recovers(
     engine, tiny_model, cache_dir, tmp_path, monkeypatch
 ):
