@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+BENCH := .venv-bench
 
-.PHONY: run test test-all lint
+.PHONY: run test test-all lint bench
 
 run: $(VENV)/.installed
 	@$(BIN)/beamchat
@@ -10,8 +11,15 @@ run: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m "not slow"
 
-test-all: $(VENV)/.installed-dev
+test-all: $(VENV)/.installed-reference
 	$(BIN)/pytest
+
+# The peers have an environment of their own. It takes about half an hour, on an otherwise idle Linux machine.
+bench: $(BENCH)/.installed
+	$(BENCH)/bin/python benchmarks/exports.py runs/bench
+	$(BENCH)/bin/python benchmarks/race.py runs/bench > runs/bench/race.jsonl
+	$(BENCH)/bin/python benchmarks/report.py runs/bench
+	$(BENCH)/bin/python benchmarks/bot.py
 
 # mypy does not read setuptools' package-dir, so it gets the installed layout as symlinks.
 lint: $(VENV)/.installed-dev
@@ -35,3 +43,13 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]' </dev/null
 	@touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-reference: $(VENV)/.installed-dev
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[reference]' </dev/null
+	@touch $@
+
+$(BENCH)/.installed: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv $(BENCH)
+	$(BENCH)/bin/pip install --quiet --editable . --requirement benchmarks/requirements.txt
+	$(BENCH)/bin/pip uninstall --quiet --yes torchvision  # unused, and it breaks beside a CPU build of torch
+	@touch $@

@@ -49,7 +49,7 @@ async def time_pool() -> None:
             await pool.reply(prompt)
             times.append((time.perf_counter() - began) * 1000)
         report("Pool.reply, size 4", times)
-        worker = psutil.Process(pool.workers[0].process.pid)
+        worker = psutil.Process(pool.workers[0].link.process.pid)
         print(f"one worker after those: {worker.memory_info().rss / 1e6:.0f} MB")
         began = time.perf_counter()
         await asyncio.gather(*(pool.reply(prompt) for prompt in PROMPTS * 10))

@@ -49,6 +49,10 @@ class Config(BaseSettings, EngineSettings):
             raise BeamchatError(" ".join(problems)) from None
         except UnicodeDecodeError:
             raise BeamchatError(f"{ENV_FILE.absolute()} is not UTF-8. Save it as UTF-8.") from None
+        except OSError as error:
+            raise BeamchatError(
+                f"Cannot read {ENV_FILE.absolute()}: {error.strerror}. Run this as its owner."
+            ) from None
 
     @property
     def database(self) -> Path:

@@ -1,7 +1,6 @@
 """The checks behind `beamchat doctor`. Each returns what it found, or raises a problem that says how to fix it."""
 
 import base64
-import logging
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -33,7 +32,7 @@ from ..models.resources import (
 from .config import ENV_FILE, Config
 from .store.database import migration_scripts
 from .store.inspection import existing_key, reading, verify
-from .store.key import database_key
+from .store.key import key_source, stored_key
 
 LEAST_DISK = 100 * MB
 COMPILER_MEMORY = 800 * MB  # its peak with the default models
@@ -58,7 +57,7 @@ def examine(prepare: bool = False) -> Iterator[tuple[str, Finding]]:
     try:
         config = Config.load()
         models = [name for name in config.offered_models.values() if name != "auto"]
-    except (BeamchatError, OSError) as error:
+    except BeamchatError as error:
         yield "Settings", _problem(error)
         return
     checks: dict[str, Callable[[], Finding]] = {
@@ -120,16 +119,10 @@ def _key(config: Config) -> Finding:
     if not (config.db_key or config.key_file.exists() or config.database.exists()):
         _require_writable(config.key_file.parent, "BEAMCHAT_KEY_FILE")
         return Finding(Level.note, f"The first start makes {config.key_file}. Keep a copy of it then.")
-    logging.disable(logging.WARNING)  # it would announce a new database, and we make none
-    try:
-        database_key(config)
-    finally:
-        logging.disable(logging.NOTSET)
-    if config.db_key:
-        return Finding(Level.ok, "It is in BEAMCHAT_DB_KEY.")
-    if os.name == "posix" and config.key_file.stat().st_mode & 0o044:
+    stored_key(config)
+    if not config.db_key and os.name == "posix" and config.key_file.stat().st_mode & 0o044:
         return Finding(Level.note, f"Other users may be able to read it. Run: chmod 600 {config.key_file}")
-    return Finding(Level.ok, f"It is in {config.key_file}.")
+    return Finding(Level.ok, f"It is in {key_source(config)}.")
 
 
 def _database(config: Config) -> Finding:

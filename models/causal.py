@@ -7,7 +7,7 @@ import numpy as np
 from keras import layers, ops
 
 from .families import CausalShape
-from .layers import KeysValues, Tensor, attend, dense, embedding, joined, norm, split_heads
+from .layers import Embedding, KeysValues, Tensor, attend, dense, joined, norm, split_heads
 
 Rotate = Callable[[Tensor], Tensor]
 
@@ -55,7 +55,7 @@ class CausalTransformer(layers.Layer):
     def __init__(self, shape: CausalShape) -> None:
         super().__init__()
         self.shape = shape
-        self.embedding = embedding(shape.vocabulary, shape.hidden_size)
+        self.embedding = Embedding(shape.vocabulary, shape.hidden_size)
         self.blocks = [Block(shape) for _ in range(shape.num_hidden_layers)]
         self.norm = norm(shape.hidden_size, shape.rms_norm_eps)
         self.head = None if shape.tie_word_embeddings else dense(shape.hidden_size, shape.vocabulary)

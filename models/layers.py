@@ -22,11 +22,12 @@ def norm(width: int, epsilon: float) -> layers.RMSNormalization:
     return layer
 
 
-def embedding(rows: int, width: int) -> layers.ReversibleEmbedding:
-    initializer = keras.initializers.RandomNormal(stddev=width**-0.5)
-    layer = layers.ReversibleEmbedding(rows, width, embeddings_initializer=initializer)
-    layer.build()
-    return layer
+class Embedding(layers.ReversibleEmbedding):
+    """Checkpoints find a layer by the name of its class, so this one's must stay."""
+
+    def __init__(self, rows: int, width: int) -> None:
+        super().__init__(rows, width, embeddings_initializer=keras.initializers.RandomNormal(stddev=width**-0.5))
+        self.build()
 
 
 def reshape(x: Tensor, *shape: Any) -> Tensor:

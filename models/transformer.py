@@ -12,7 +12,7 @@ from keras import layers, ops
 from safetensors.numpy import save
 
 from .config import Architecture
-from .layers import KeysValues, Tensor, attend, dense, embedding, joined, norm, split_heads
+from .layers import Embedding, KeysValues, Tensor, attend, dense, joined, norm, split_heads
 from .masks import MASKED
 
 NORM_EPSILON = 1e-6
@@ -71,9 +71,9 @@ class Transformer(keras.Model):
     def __init__(self, shape: Architecture, dropout: float = 0.0) -> None:
         super().__init__()
         self.shape = shape
-        self.embedding = embedding(shape.vocabulary, shape.width)
-        self.source_positions = embedding(shape.source_length, shape.width)
-        self.target_positions = embedding(shape.target_length, shape.width)
+        self.embedding = Embedding(shape.vocabulary, shape.width)
+        self.source_positions = Embedding(shape.source_length, shape.width)
+        self.target_positions = Embedding(shape.target_length, shape.width)
         self.encoder = [Block(shape, dropout, reads_source=False) for _ in range(shape.encoder_layers)]
         self.decoder = [Block(shape, dropout, reads_source=True) for _ in range(shape.decoder_layers)]
         self.encoder_norm, self.decoder_norm = norm(shape.width, NORM_EPSILON), norm(shape.width, NORM_EPSILON)

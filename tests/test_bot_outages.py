@@ -135,17 +135,18 @@ async def test_with_a_locked_database_it_replies_and_says_what_it_could_not_stor
         monkeypatch.setattr(database, name, 0.05)
     config, before = scene.service.config, await metrics(scene)
     await scene.ask("前")
-    with closing(database._unlock(config.database, database_key(config), "rw")) as other:
+    with closing(database.unlock(config.database, database_key(config), "rw")) as other:
         other.execute("BEGIN EXCLUSIVE")
         await scene.delete(scene.prompt)
-        assert f"messages [{scene.prompt.id}] was not deleted" in (line := errors.pop()) and "\n" not in line
+        assert f"message {scene.prompt.id} was not deleted" in (line := errors.pop()) and "\n" not in line
         await scene.ask("内緒")
         assert f"message {scene.prompt.id} in channel {scene.channel.id} was not stored" in (line := errors.pop())
         assert "locked" in line and "内緒" not in line
         refusal = await scene.command("beam", by=scene.moderator, size=2)
         assert refusal.deferred and refusal.content == EN("common.failed") and "locked" in errors.pop()
     await scene.ask("後")
-    assert await scene.prompts() == ["前", "後"] and shown(await scene.command("beam"))["size"] == ("4", "default")
+    await scene.bot.get_cog("BeamchatDeletions").expire_old()
+    assert await scene.prompts() == ["後"] and shown(await scene.command("beam"))["size"] == ("4", "default")
     assert (await metrics(scene))["beamchat_unstored_total"] == before["beamchat_unstored_total"] + 1
 
 

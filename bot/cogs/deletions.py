@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 
 import discord
 from discord.ext import tasks
@@ -11,20 +11,19 @@ from discord.ext import tasks
 from ...engine import BeamchatError
 from ..posting import delete_reply
 from ..privacy import expire
+from ..service import Beamchat
 from .feature import Feature
 
 log = logging.getLogger(__name__)
 
-
-@contextmanager
-def _forgetting(what: str) -> Iterator[None]:
-    try:
-        yield
-    except BeamchatError as error:  # a full disk or a locked database
-        log.error("What is stored for %s was not deleted. %s", what, error)
+Deletion = Callable[[], Awaitable[None]]
 
 
 class Deletions(Feature):
+    def __init__(self, service: Beamchat) -> None:
+        super().__init__(service)
+        self._postponed: list[tuple[str, Deletion]] = []
+
     async def cog_load(self) -> None:
         if self.bot.is_ready():
             await asyncio.create_task(self.on_ready())  # a task of its own, since unloading cancels it
@@ -40,36 +39,49 @@ class Deletions(Feature):
         for guild_id in filter(self._is_on_our_shards, await store.guilds()):
             channel_ids = await store.channels(guild_id)
             if self.bot.is_ready():
-                await self._forget_removed(guild_id, channel_ids)
+                await self._insist(f"server {guild_id}", partial(self._forget_removed, guild_id, channel_ids))
         if not self.expire_old.is_running():
             self.expire_old.start()
 
     @tasks.loop(minutes=15)
     async def expire_old(self) -> None:
         try:
+            for _ in range(len(self._postponed)):
+                await self._insist(*self._postponed.pop(0))
             await expire((await self.conversation()).store)
         except Exception:  # an error would end the loop for good
             log.exception("Could not delete expired exchanges; will try again.")
 
     @Feature.listener()
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
-        await self._forget_messages(event.channel_id, {event.message_id})
+        await self._insist(
+            f"message {event.message_id}", partial(self._forget_messages, event.channel_id, {event.message_id})
+        )
 
     @Feature.listener()
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
-        await self._forget_messages(event.channel_id, event.message_ids)
+        await self._insist(
+            f"messages {event.message_ids}", partial(self._forget_messages, event.channel_id, event.message_ids)
+        )
 
     @Feature.listener()
     async def on_guild_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
-        await self._forget_channel(channel.guild.id, channel.id)
+        await self._insist(f"channel {channel.id}", partial(self._forget_channel, channel.guild.id, channel.id))
 
     @Feature.listener()
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
-        await self._forget_channel(event.guild_id, event.thread_id)
+        await self._insist(f"thread {event.thread_id}", partial(self._forget_channel, event.guild_id, event.thread_id))
 
     @Feature.listener()
     async def on_guild_remove(self, guild: discord.Guild) -> None:
-        await self._forget_guild(guild.id)
+        await self._insist(f"server {guild.id}", partial(self._forget_guild, guild.id))
+
+    async def _insist(self, what: str, deletion: Deletion) -> None:
+        try:
+            await deletion()
+        except BeamchatError as error:  # a full disk or a locked database
+            log.error("What is stored for %s was not deleted, and will be tried again. %s", what, error)
+            self._postponed.append((what, deletion))
 
     async def _forget_removed(self, guild_id: int, channel_ids: set[int]) -> None:
         guild = self.bot.get_guild(guild_id)
@@ -81,26 +93,23 @@ class Deletions(Feature):
 
     async def _forget_messages(self, channel_id: int, message_ids: Collection[int]) -> None:
         conversation = await self.conversation()
-        with _forgetting(f"messages {sorted(message_ids)}"):
-            orphans = await conversation.forget("prompt_message_id", message_ids)
-            await conversation.settled(channel_id)
-            await conversation.forget("reply_message_id", message_ids)
-            for reply_id in set(orphans).difference(message_ids):
-                await delete_reply(self.bot, channel_id, reply_id)
+        orphans = await conversation.forget("prompt_message_id", message_ids)
+        await conversation.settled(channel_id)
+        await conversation.forget("reply_message_id", message_ids)
+        for reply_id in set(orphans).difference(message_ids):
+            await delete_reply(self.bot, channel_id, reply_id)
 
     async def _forget_channel(self, guild_id: int, channel_id: int) -> None:
         conversation = await self.conversation()
-        with _forgetting(f"channel {channel_id}"):
-            await conversation.forget("channel_id", [channel_id])
-            await conversation.forget("parent_channel_id", [channel_id])
-            await conversation.store.preferences.forget_channel(guild_id, channel_id)
+        await conversation.forget("channel_id", [channel_id])
+        await conversation.forget("parent_channel_id", [channel_id])
+        await conversation.store.preferences.forget_channel(guild_id, channel_id)
 
     async def _forget_guild(self, guild_id: int) -> None:
         conversation = await self.conversation()
-        with _forgetting(f"server {guild_id}"):
-            await conversation.forget("guild_id", [guild_id])
-            await conversation.store.preferences.forget_guild(guild_id)
-            await conversation.store.remedies.forget_guild(guild_id)
+        await conversation.forget("guild_id", [guild_id])
+        await conversation.store.preferences.forget_guild(guild_id)
+        await conversation.store.remedies.forget_guild(guild_id)
 
     def _is_on_our_shards(self, guild_id: int) -> bool:
         ours = self.bot.shards if isinstance(self.bot, discord.AutoShardedClient) else [self.bot.shard_id or 0]

@@ -10,7 +10,7 @@ import sqlcipher3
 
 from ...models.errors import BeamchatError
 from ..config import Config
-from .database import _unlock
+from .database import unlock
 from .inspection import existing_key, reading, verify
 
 
@@ -25,7 +25,7 @@ def back_up(config: Config, destination: Path) -> Path:
         with TemporaryDirectory(prefix=".beamchat-draft-", dir=destination.parent) as folder:
             draft = Path(folder, "draft")
             draft.touch(mode=0o600)
-            with reading(config.database, key) as source, closing(_unlock(draft, key, "rw")) as copy:
+            with reading(config.database, key) as source, closing(unlock(draft, key, "rw")) as copy:
                 try:
                     source.backup(copy)  # in one step, so that it reads one snapshot and no write restarts it
                 except sqlcipher3.Error:

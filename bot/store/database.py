@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -80,10 +80,10 @@ async def open_database(path: Path | None, key: str = "", application_id: int | 
             return _prepared(_connect(":memory:"), scripts)
         try:
             if path.exists():
-                _inspect(path, key, application_id, len(scripts))
+                open_unchanged(path, key, application_id).close()
             else:
                 path.touch(mode=0o600)
-            return _prepared(_unlock(path, key, "rw"), scripts)
+            return _prepared(unlock(path, key, "rw"), scripts)
         except sqlcipher3.Error as error:
             wrong_key = "not a database" in str(error)
             cause = "the key is wrong, or the file is not beamchat's" if wrong_key else error
@@ -102,19 +102,21 @@ def _connect(uri: str) -> Any:
     return sqlcipher3.connect(uri, uri=True, isolation_level=None, check_same_thread=False, timeout=SECONDS_FOR_LOCK)
 
 
-def _unlock(path: Path, key: str, mode: str) -> Any:
+def unlock(path: Path, key: str, mode: str) -> Any:
     connection = _connect(f"{path.absolute().as_uri()}?mode={mode}")
     connection.execute(f"PRAGMA key = \"x'{bytes.fromhex(key).hex()}'\"")
     connection.execute("PRAGMA cipher_log_level = NONE")
     return connection
 
 
-def _inspect(path: Path, key: str, application_id: int | None, newest_version: int) -> None:
+def open_unchanged(path: Path, key: str, application_id: int | None = None) -> Any:
+    """A connection for reading, to a database that we may use."""
     # A writer would fold a crash's log into the file as it closed. A reader would leave an empty log behind.
-    mode = "ro" if path.with_name(f"{path.name}-wal").exists() else "rw"
-    with closing(_unlock(path, key, mode)) as connection:
-        version = _version(connection)
-        if version > newest_version:
+    connection = unlock(path, key, "ro" if path.with_name(f"{path.name}-wal").exists() else "rw")
+    with ExitStack() as on_failure:
+        on_failure.callback(connection.close)
+        version = schema_version(connection)
+        if version > (newest_version := len(migration_scripts())):
             raise BeamchatError(
                 f"The database {path} has schema version {version}, and this beamchat knows up to {newest_version}. "
                 "Upgrade beamchat."
@@ -125,6 +127,8 @@ def _inspect(path: Path, key: str, application_id: int | None, newest_version: i
                 f"The database {path} belongs to Discord application {owner[0]}, and this token to {application_id}. "
                 "Use that application's token, or give this bot its own BEAMCHAT_DATA_DIR."
             )
+        on_failure.pop_all()
+    return connection
 
 
 def _prepared(connection: Any, scripts: Sequence[str]) -> Any:
@@ -132,7 +136,7 @@ def _prepared(connection: Any, scripts: Sequence[str]) -> Any:
         connection.create_function("all_grams", 1, all_grams, deterministic=True)
         for pragma in ("journal_mode = WAL", "secure_delete = ON", "temp_store = MEMORY", "recursive_triggers = ON"):
             connection.execute(f"PRAGMA {pragma}")
-        while (version := _version(connection)) < len(scripts):
+        while (version := schema_version(connection)) < len(scripts):
             connection.executescript(
                 f"BEGIN IMMEDIATE; {scripts[version]}; PRAGMA user_version = {version + 1}; COMMIT"
             )
@@ -145,5 +149,5 @@ def _prepared(connection: Any, scripts: Sequence[str]) -> Any:
     return connection
 
 
-def _version(connection: Any) -> int:
+def schema_version(connection: Any) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])

@@ -9,8 +9,8 @@ import sqlcipher3
 
 from ...models.errors import BeamchatError
 from ..config import Config
-from .database import _inspect, _unlock, _version, migration_scripts
-from .key import database_key
+from .database import open_unchanged, schema_version
+from .key import stored_key
 
 
 def existing_key(config: Config) -> str:
@@ -18,7 +18,7 @@ def existing_key(config: Config) -> str:
     try:
         if not config.database.exists():
             raise BeamchatError(f"There is no database at {config.database} yet. Is BEAMCHAT_DATA_DIR the bot's?")
-        return database_key(config)
+        return stored_key(config)
     except OSError as error:
         raise BeamchatError(f"Cannot read {error.filename}: {error.strerror}. Run this as the bot's user.") from None
 
@@ -27,9 +27,7 @@ def existing_key(config: Config) -> str:
 def reading(path: Path, key: str) -> Iterator[Any]:
     """A connection to a database that this beamchat could use."""
     try:
-        _inspect(path, key, None, len(migration_scripts()))
-        # A writer would fold a crash's log into the file as it closed. A reader would leave an empty log behind.
-        connection = _unlock(path, key, "ro" if path.with_name(f"{path.name}-wal").exists() else "rw")
+        connection = open_unchanged(path, key)
     except sqlcipher3.Error as error:
         if "not a database" in str(error):
             raise BeamchatError(
@@ -50,7 +48,7 @@ def verify(connection: Any, path: Path) -> int:
         verdict = str(error)
     if verdict != "ok":
         raise _damaged(path, verdict.splitlines()[-1])
-    if not (version := _version(connection)):
+    if not (version := schema_version(connection)):
         raise BeamchatError(f"The database {path} is empty. Restore a backup, or start the bot to begin anew.")
     return version
 

@@ -14,24 +14,31 @@ log = logging.getLogger(__name__)
 
 
 def database_key(config: Config) -> str:
-    """The key as 64 hex digits. One is made only while there is no database, which a new key could never open."""
+    """One is made only while there is no database, which a new key could never open."""
     is_new = not config.database.exists()
-    if config.db_key:
-        key, source = config.db_key.get_secret_value(), "BEAMCHAT_DB_KEY"
-    else:
-        if not config.key_file.exists():
-            if not is_new:
-                raise BeamchatError(
-                    f"The database {config.database} is encrypted, and its key is not at {config.key_file}. "
-                    "Put the key file back, or set BEAMCHAT_KEY_FILE or BEAMCHAT_DB_KEY."
-                )
-            _make_key_file(config)
-        key, source = config.key_file.read_text("utf-8-sig", errors="replace"), str(config.key_file)
-    if not re.fullmatch("[0-9a-fA-F]{64}", key.strip()):
-        raise BeamchatError(f"The database key in {source} must be 64 hex digits.")
+    if is_new and not (config.db_key or config.key_file.exists()):
+        _make_key_file(config)
+    key = stored_key(config)
     if is_new:
-        log.warning("Creating the database %s. Its key is in %s: keep a copy.", config.database, source)
+        log.warning("Creating the database %s. Its key is in %s: keep a copy.", config.database, key_source(config))
+    return key
+
+
+def stored_key(config: Config) -> str:
+    """The key as 64 hex digits."""
+    if not (config.db_key or config.key_file.exists()):
+        raise BeamchatError(
+            f"The database {config.database} is encrypted, and its key is not at {config.key_file}. "
+            "Put the key file back, or set BEAMCHAT_KEY_FILE or BEAMCHAT_DB_KEY."
+        )
+    key = config.db_key.get_secret_value() if config.db_key else config.key_file.read_text("utf-8-sig", "replace")
+    if not re.fullmatch("[0-9a-fA-F]{64}", key.strip()):
+        raise BeamchatError(f"The database key in {key_source(config)} must be 64 hex digits.")
     return key.strip()
+
+
+def key_source(config: Config) -> str:
+    return "BEAMCHAT_DB_KEY" if config.db_key else str(config.key_file)
 
 
 def _make_key_file(config: Config) -> None:

@@ -110,8 +110,9 @@ class Log:
 
     async def _delete(self, condition: str, *parameters: object) -> list[int]:
         """A batch at a time, so that replies go on while a large server's log is deleted."""
-        replies = []
-        while True:
+        replies: list[int] = []
+        # Most messages that get deleted are not ours, and a look needs no lock.
+        while await self._database.run(f"SELECT 1 FROM exchanges WHERE {condition} LIMIT 1", *parameters):
             rows = await self._database.erase(
                 f"DELETE FROM exchanges WHERE id IN (SELECT id FROM exchanges WHERE {condition} LIMIT {DELETE_BATCH}) "
                 "RETURNING reply_message_id",
@@ -119,8 +120,9 @@ class Log:
             )
             replies += [row["reply_message_id"] for row in rows]
             if len(rows) < DELETE_BATCH:
-                return replies
+                break
             await asyncio.sleep(DELETE_PAUSE)
+        return replies
 
     async def _select(self, clauses: str, *parameters: object) -> list[Exchange]:
         return [exchange_of(row) for row in await self._database.run(f"SELECT * FROM log {clauses}", *parameters)]

@@ -78,9 +78,9 @@ class Lowering:
                 kernel = self._constants.weight(op.kernel, "int8", transposed=True)
                 bias = self._constants.weight(op.bias, "float32") if op.use_bias else None
                 return self._project(x, kernel, bias, shape, op.activation.__name__)
-            case "ReversibleEmbedding" if keywords.get("reverse"):
+            case "Embedding" if keywords.get("reverse"):
                 return self._project(x, self._constants.weight(op.embeddings, "int8"), None, shape)
-            case "ReversibleEmbedding":
+            case "Embedding":
                 table = self._constants.weight(op.embeddings, "float32")
                 return emit("GATHER", [table, x], shape, schema.GatherOptionsT())
             case "RMSNormalization":

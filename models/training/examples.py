@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
+from typing import TypeVar
 
 from ..config import ModelConfig
 from ..packing import Example
@@ -10,7 +11,10 @@ from ..tokenizer import Control, Tokenizer, lay_out
 from .casual import plain_form, repunctuate, roughen
 from .corpora import Exchange
 
+Item = TypeVar("Item")
+
 LONGEST_TARGET = 48
+OWN_SHARE, KEPT_SHARE = 0.5, 0.03
 FULL_REPLY = 14  # characters; shorter corpus replies are mostly acknowledgements, and are drawn less often
 
 
@@ -24,6 +28,14 @@ class Examples:
         source = lay_out(turns, self.config.architecture.source_length)
         target = [start, *self.tokenizer.encode(exchange.reply), Control.END]
         return Example(source, target[: self.config.architecture.target_length + 1])
+
+    def rehearsing(
+        self, own: Sequence[Exchange], kept: Sequence[Exchange], talk: Sequence[Example], random: Random
+    ) -> Iterator[Example]:
+        """A user's dialogues, among replies that must survive fine-tuning, and the model's own talk."""
+        streams = self.own(own, random), self.own(kept, random), _epochs(talk, random)
+        while True:
+            yield next(random.choices(streams, (OWN_SHARE, KEPT_SHARE * bool(kept), 1 - OWN_SHARE - KEPT_SHARE))[0])
 
     def own(self, exchanges: Sequence[Exchange], random: Random) -> Iterator[Example]:
         """A user's dialogues. They are few, so each prompt is roughed up to stand for other ways of putting it."""
@@ -76,6 +88,6 @@ def _any_exchange(exchanges: Sequence[Exchange], random: Random) -> list[str]:
     return [context[-1], reply]
 
 
-def _epochs(exchanges: Sequence[Exchange], random: Random) -> Iterator[Exchange]:
-    while exchanges:
-        yield from random.sample(exchanges, len(exchanges))
+def _epochs(items: Sequence[Item], random: Random) -> Iterator[Item]:
+    while items:
+        yield from random.sample(items, len(items))

@@ -4,21 +4,24 @@ import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from random import Random
 
 from ..catalog import local_model
 from ..config import LONGEST_BLOCKED, LONGEST_REPLY, Architecture, Decoding, ModelConfig
-from ..dialogues import Reading
+from ..dialogues import Reading, read_dialogues
 from ..errors import BeamchatError
 from ..folder import ModelFolder
 from ..tokenizer import KANA, Tokenizer, normalize
 from .corpora import Corpus, Exchange
+from .examples import OWN_SHARE
 from .journal import Journal
 from .recipe import Recipe, Stage
 
 FEW = 5000  # exchanges; of fewer than this, each is meant to be learned, and none is held out
+CARE = "care.jsonl"
 SAMPLE = 500
-BATCH = 64
+BATCH = 128
 SMALL = Architecture(width=128, feed_forward=512, encoder_layers=2, decoder_layers=2)
 SMALL_UP_TO = 50_000  # exchanges
 CONTEXT_TURNS = ModelConfig().context_turns
@@ -34,6 +37,17 @@ class Plan:
     base: ModelFolder | None = None  # whose weights it starts from
     journal: Journal = field(default_factory=Journal)
     remarks: Sequence[str] = ()  # what was chosen, and why
+
+    @property
+    def inherited(self) -> list[Path]:
+        """The files of the base model that go with any model made from it."""
+        return [path for name in ("LICENSE.md", CARE) if self.base and (path := self.base.path / name).exists()]
+
+    @property
+    def kept(self) -> list[Exchange]:
+        """How the base model meets talk of self-harm, which no character may unlearn."""
+        files = [path for path in self.inherited if path.name == CARE]
+        return [*map(_normalized, read_dialogues(files).exchanges())] if files else []
 
 
 def plan_for(reading: Reading, start: str | None) -> Plan:
@@ -69,8 +83,8 @@ def plan_for(reading: Reading, start: str | None) -> Plan:
 
 def _recipe(config: ModelConfig, exchanges: int, *, tuning: bool) -> Recipe:
     passes = max(4, 1000 / math.sqrt(exchanges))  # 70 for 200 exchanges, and 10 for 10,000
-    steps = max(100, round(passes * exchanges / BATCH * (1 if tuning else 3)))
-    stage = Stage(steps=steps, learning_rate=(0.001 if tuning else 0.004, 0), voice_share=1, dropout=0.1)
+    steps = max(100, round(passes * exchanges / BATCH * (1 / OWN_SHARE if tuning else 3)))
+    stage = Stage(steps=steps, learning_rate=(0.0013 if tuning else 0.004, 0), voice_share=1, dropout=0.1)
     return Recipe(
         model=config,
         stages=[stage],

@@ -3,6 +3,7 @@
 import math
 import shutil
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -24,6 +25,7 @@ from .journal import CHECKPOINT, Journal
 from .optimizer import Muon
 from .planning import Plan
 from .recipe import Stage
+from .rehearsal import OPENINGS, self_talk
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Trainer:
         self.folder, self.checkpoint = ModelFolder(out), out / CHECKPOINT
         self.steps = sum(stage.steps for stage in self.recipe.stages)
         self.journal, self.stopping = plan.journal.model_copy(deep=True), False
+        self._durations: deque[float] = deque(maxlen=8)  # the first steps are slow, while Keras traces
+        self._owed = 0.0
         wanted, resuming = self.recipe.model.architecture, self.checkpoint.exists()
         replies = (exchange.reply for exchange in plan.corpus.training)
         tokenizer = self.folder.tokenizer if resuming else plan.tokenizer or Tokenizer.learn(replies, wanted.vocabulary)
@@ -83,11 +87,7 @@ class Trainer:
     def _run_stage(self, stage: Stage, first_step: int) -> Iterator[Progress]:
         network, journal, last_step = self._network(stage.dropout), self.journal, first_step + stage.steps
         step = _taken(network) if journal.step is None else journal.step
-        random, corpus, voice = Random(f"{self.recipe.seed} {first_step}"), self.plan.corpus, self.plan.voice
-        if self.recipe.own_dialogues:
-            stream = self.examples.own(voice.training, random)
-        else:
-            stream = self.examples.mixture(corpus.training, voice.training, stage.voice_share, random)
+        stream = self._stream(stage, Random(f"{self.recipe.seed} {first_step}"))
         stream = islice(stream, min(step - first_step, _taken(network)) * self.recipe.batch, None)
         while step < last_step:
             network.optimizer.learning_rate = stage.rate_at(step - first_step)
@@ -95,14 +95,34 @@ class Trainer:
             nats, tokens = _loss(network, list(islice(stream, self.recipe.batch)), learn=True)
             if not math.isfinite(nats):
                 raise BeamchatError(f"Training diverged at step {step + 1}. Lower the learning rate and resume.")
-            journal.seconds = time.monotonic() - self._began
-            journal.step = step = min(max(step + 1, int(self.steps * journal.seconds / self._seconds)), last_step)
+            journal.step = step = min(step + self._stride(step), last_step)
             journal.losses.append(round(nats / tokens, 3))
             due = _taken(network) % self.recipe.checkpoint_every == 0
             stopping = self.stopping
             yield Progress(step, nats / tokens, self._save(network) if due or stopping or step == last_step else None)
             if stopping:
                 return
+
+    def _stride(self, step: int) -> int:
+        """How many of the recipe's steps the one just taken must count for, if the rest are to fit in the time left."""
+        before, self.journal.seconds = self.journal.seconds, time.monotonic() - self._began
+        self._durations.append(self.journal.seconds - before)
+        if (time_left := self._seconds - self.journal.seconds) <= 0:
+            return self.steps
+        self._owed += (self.steps - step) * min(self._durations) / time_left * (len(self._durations) > 3)
+        stride = max(1, int(self._owed))
+        self._owed = max(0, self._owed - stride)
+        return stride
+
+    def _stream(self, stage: Stage, random: Random) -> Iterator[Example]:
+        plan, examples = self.plan, self.examples
+        if not self.recipe.own_dialogues:
+            return examples.mixture(plan.corpus.training, plan.voice.training, stage.voice_share, random)
+        if not plan.base:
+            return examples.own(plan.voice.training, random)
+        openings = [*map(examples.tokenizer.encode, [*OPENINGS, *(e.context[-1] for e in plan.voice.validation[:4])])]
+        networks.fill(base := Transformer(plan.base.shape), plan.base)
+        return examples.rehearsing(plan.voice.training, plan.kept, self_talk(base, openings, random), random)
 
     def _network(self, dropout: float) -> Transformer:
         network = Transformer(self.examples.config.architecture, dropout)
@@ -129,9 +149,9 @@ class Trainer:
         if not self.recipe.own_dialogues or self.journal.best is None or bits["voice"] < self.journal.best:
             self.folder.write(self.examples.config, self.examples.tokenizer, network.serialize())
             self.journal.best = bits.get("voice")
-        for licence in self.plan.base.path.glob("LICENSE*") if self.plan.base else ():
-            if not (self.folder.path / licence.name).exists():
-                shutil.copyfile(licence, self.folder.path / licence.name)
+        for inherited in self.plan.inherited:
+            if not (self.folder.path / inherited.name).exists():
+                shutil.copyfile(inherited, self.folder.path / inherited.name)
         with replacing(self.checkpoint) as draft:
             network.save_weights(draft)
         self.journal.write(self.folder.path)
