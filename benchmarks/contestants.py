@@ -4,6 +4,7 @@ Each line of input is `[method, *arguments]`, and each line of output is `[resul
 A `length` forces that many tokens; without one, a reply ends where the model ends it.
 """
 
+import asyncio
 import json
 import os
 import subprocess
@@ -14,7 +15,7 @@ from pathlib import Path
 import no_telemetry  # noqa: F401
 import numpy as np
 
-from beamchat.engine import Engine, Request
+from beamchat.engine import Engine, Pool, Request
 from beamchat.engine.readers import PERSONA
 from beamchat.models.catalog import find_model
 from beamchat.models.folder import ModelFolder
@@ -65,6 +66,18 @@ class Beamchat(Contestant):
 
     def score(self, prompt: str, reply: str) -> float:
         return self.engine.responder().reader.log_likelihood([prompt], reply)
+
+
+class BeamchatPool(Beamchat):
+    def load(self, **settings) -> None:
+        self.loop = asyncio.new_event_loop()
+        self.pool = self.loop.run_until_complete(Pool(self.name, **settings).__aenter__())
+
+    def reply(self, *task) -> list[str]:
+        async def replies():
+            return await asyncio.gather(*(self.pool.reply(**request) for request in self.requests(*task)))
+
+        return [reply.text for reply in self.loop.run_until_complete(replies())]
 
 
 class JsonLines(Beamchat):

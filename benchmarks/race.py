@@ -58,7 +58,7 @@ class Runner:
 def entrants(model: str, cores: int) -> list[tuple[str, dict]]:
     """Each peer in each of its settings. A cell counts a peer's best."""
     threads = dict.fromkeys([(1, 1), (cores, 1), (1, cores)])
-    field = [("Beamchat", {}), ("JsonLines", {})]
+    field = [("Beamchat", {}), ("JsonLines", {})] + [("BeamchatPool", {"workers": cores})] * (cores > 1)
     field += [("CTranslate2", {"intra": a, "inter": b, "mkl": mkl}) for a, b in threads for mkl in (False, True)]
     if model == "smollm2":
         field += [("OpenVino", {"threads": cores, "prefix_cache": cached}) for cached in (False, True)]
@@ -106,7 +106,7 @@ def race(work: Path, model: str, cores: list[int], arguments: argparse.Namespace
     with ExitStack() as stack:
         runners = []
         for kind, settings in entrants(model, len(cores)):
-            if not arguments.quick or kind in ("Beamchat", "JsonLines", "CTranslate2"):
+            if not arguments.quick or kind not in (*SLOW_PEERS, "OpenVino"):
                 runners.append(stack.enter_context(start(kind, **settings)))
                 runners[-1].turn(["reply", prompts[:1], 1, 2])
         rounds = ROUNDS[model] // (3 if arguments.quick else 1)

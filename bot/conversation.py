@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 
 from ..engine import BeamchatError, Busy, Candidate, Options, Pool, Reply
 from ..engine.bans import Bans
+from ..engine.sentences import sentences
 from ..models.catalog import outline
 from .config import CORRECTION, Config, model_label
 from .store import Exchange, Log, Place, Store, open_store
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 CONVERSATION_SECONDS = 30 * 60
 CONTEXT_EXCHANGES = 4
 RECENT_REPLIES = 8
+SHORT_SENTENCE = 5  # characters; one such as いいね！ may come again
 BACKLOG = 500  # prompts that wait for one model and worker
 MOST_UNANSWERED = 5000  # this counts the replies that wait for Discord too
 SERVER_SHARE = 0.1  # of the room that is left, so that busy servers always leave some for a quiet one
@@ -137,7 +139,7 @@ class Conversation:
 
         async with self._lock(place.channel_id):
             said = [text for log in self.store.logs for text in await log.recent_replies(place, since, RECENT_REPLIES)]
-            chosen = min(range(len(reply.candidates)), key=lambda index: said.count(reply.candidates[index].text))
+            chosen = freshest(reply.candidates, said, earlier[1::2])
             if prompt.withdrawn:
                 return None
             exchange = Exchange(
@@ -185,6 +187,17 @@ async def context_of(log: Log, parent_id: int | None) -> list[str]:
     """The turns before a prompt whose parent this is, as the model reads them."""
     history = await log.chain(parent_id, CONTEXT_EXCHANGES) if parent_id else []
     return [turn for earlier in history for turn in (for_model(earlier.prompt), earlier.reply)]
+
+
+def freshest(candidates: Sequence[Candidate], in_channel: list[str], in_conversation: list[str]) -> int:
+    """The best of the candidates that least repeat our recent replies, or a sentence of this conversation's."""
+    used = {sentence.strip() for reply in in_conversation for sentence in sentences(reply)}
+
+    def staleness(index: int) -> tuple[int, bool]:
+        repeated = used.intersection(map(str.strip, sentences(text := candidates[index].text)))
+        return in_channel.count(text), any(len(sentence) > SHORT_SENTENCE for sentence in repeated)
+
+    return min(range(len(candidates)), key=staleness)
 
 
 def postable(reply: Reply, banned: Collection[str] = ()) -> Reply:

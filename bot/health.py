@@ -18,7 +18,6 @@ from ..engine.pool import DEFAULT_WORKERS
 from ..engine.runtimes.compiled import CHECKSUM, cache_key, is_whole
 from ..models import hub
 from ..models.catalog import local_model, on_hub
-from ..models.folder import ModelFolder
 from ..models.resources import (
     COMPILED_BYTES,
     MB,
@@ -26,6 +25,7 @@ from ..models.resources import (
     cores,
     free_disk,
     free_memory,
+    require_compiler_memory,
     require_disk,
     require_memory,
 )
@@ -35,7 +35,6 @@ from .store.inspection import existing_key, reading, verify
 from .store.key import key_source, stored_key
 
 LEAST_DISK = 100 * MB
-COMPILER_MEMORY = 800 * MB  # its peak with the default models
 PREPARE = "`beamchat doctor --prepare`"
 
 _TOKEN = re.compile(r"([\w-]+)\.[\w-]+\.[\w-]+", re.ASCII)  # the bot's id in base64, a time and a signature
@@ -157,7 +156,7 @@ def _model(config: Config, name: str, prepare: bool) -> Finding:
         Engine(**config.engine).responder(name)
     if not (model := hub.downloaded(*repository) if (repository := on_hub(name)) else local_model(name)):
         return Finding(Level.note, f"Not downloaded yet. Its first prompt waits for that, unless you run {PREPARE}.")
-    _ = model.tokenizer if isinstance(model, ModelFolder) else model.end_tokens  # each refuses a damaged file
+    model.check()
     require_memory(model.shape.parameters)
     if config.runtime == "keras":
         return Finding(Level.ok, "Found. The keras runtime compiles nothing.")
@@ -166,10 +165,8 @@ def _model(config: Config, name: str, prepare: bool) -> Finding:
     if (folder / CHECKSUM).exists():
         raise BeamchatError(f"Its cache in {folder} is damaged. Rebuild it with {PREPARE}.")
     require_disk(folder, COMPILED_BYTES * model.shape.parameters)
-    found = f"Not compiled yet. Its first use waits for that, unless you run {PREPARE}."
-    if free_memory() < COMPILER_MEMORY:
-        found += f" Compiling takes about {COMPILER_MEMORY // MB} MB of memory, more than is free: add swap."
-    return Finding(Level.note, found)
+    require_compiler_memory()
+    return Finding(Level.note, f"Not compiled yet. Its first use waits for that, unless you run {PREPARE}.")
 
 
 def _ray() -> Finding:

@@ -4,6 +4,7 @@ A request's beams share one store of keys and values. Each step adds an entry fo
 descends from any more, and a mask picks each beam's ancestors. So reordering the beams copies no entry.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from .search import Prediction, Search
 
 CHUNK = 16  # room grows in steps, so that the runtime seldom sees a new shape
 FIRST_ENTRIES = 24  # and 4 for each beam, which is enough for a short reply: most ancestors are shared
-FULL_BYTES = 96 * 2**20  # of keys and values; past this, requests wait
+FULL_BYTES = 128 * 2**20  # of keys and values; past this, requests wait
 IDLE_BYTES = 16 * 2**20  # the most that an empty batch keeps
 
 
@@ -88,22 +89,23 @@ class Batch:
         self.arrays = Arrays(model, Room())
         self._calls: dict[int, Callable[[], None]] = {}  # by the number of rows
 
-    @property
-    def has_room(self) -> bool:
-        rows = len(self._members)
-        return rows < BATCH_SIZES[-1] and self.arrays.past[:, :rows].nbytes < FULL_BYTES
-
-    def join(self, search: Search, opening: Opening) -> None:
+    def join(self, search: Search, opening: Opening) -> bool:
+        """False where there is no room yet. Every row is as long as the longest, so one long prompt can take it all."""
         row, known, source = len(self._members), opening.past.shape[2], opening.source.shape[2]
         entries = round_up(known + FIRST_ENTRIES + 4 * search.size, CHUNK)
         needed, room = Room(1 << row.bit_length(), search.size, entries, round_up(source, 2 * CHUNK)), self.arrays.room
         unfit = room.beams != needed.beams or room.entries > 2 * needed.entries or room.source > 2 * needed.source
-        self._reserve(needed if unfit and not row else Room(*map(max, needed, room)))
+        room = needed if unfit and not row else Room(*map(max, needed, room))
+        entry_bytes = 4 * math.prod(self._model.shape.cache)
+        if row == BATCH_SIZES[-1] or (row and (row + 1) * room.entries * entry_bytes > FULL_BYTES):
+            return False
+        self._reserve(room)
         past, sources, seen, source_mask = (array[row] for array in self.arrays.kept)
         past[:, :, :known], sources[:, :, :source] = opening.past, opening.source
         seen[:], source_mask[:] = MASKED, MASKED
         seen[:, :known], source_mask[..., :source] = 0, 0
         self._members.append(Member(search, opening.token, known, source))
+        return True
 
     def step(self) -> list[Search]:
         """Advance each search by a token. Returns those that are over, which have left."""

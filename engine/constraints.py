@@ -2,12 +2,15 @@
 
 import codecs
 import math
+import re
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
 from .bans import Bans
+
+_IN_NUMBER = re.compile(r"[0-9][,.]?\Z")
 
 
 class Vocabulary(NamedTuple):
@@ -45,16 +48,17 @@ class Constraints:
             return Draft(tokens, draft.text) if may_end else None
         spelling, room = self.vocabulary.spell(token), self.max_length - len(tokens)
         text, pending, missing = _decoded(draft.pending + spelling)
-        if not spelling or missing > room or (self.no_repeat and self._repeats(tokens)):
+        if not spelling or missing > room or (self.no_repeat and self._repeats(tokens, draft.text[-1:] + text)):
             return None
         longer = Draft(tokens, draft.text + text, pending)
         if not room:
             return longer if self.may_stop(longer) else None
         return None if self.bans.found_so_far(longer.text, pending) else longer
 
-    def _repeats(self, tokens: tuple[int, ...]) -> bool:
+    def _repeats(self, tokens: tuple[int, ...], ending: str) -> bool:
+        """Numbers are never blocked: 1,000,000 would come out as 1,000,001."""
         n = self.no_repeat
-        if tokens.count(tokens[-1]) == 1:
+        if tokens.count(tokens[-1]) == 1 or _IN_NUMBER.search(ending):
             return False
         return any(tokens[start : start + n] == tokens[-n:] for start in range(len(tokens) - n))
 

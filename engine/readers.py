@@ -1,7 +1,7 @@
 """How each kind of model reads a conversation, and spells its reply."""
 
-from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from collections.abc import Generator, Sequence
+from functools import cache
 from itertools import takewhile
 
 from ..models.catalog import Model
@@ -21,7 +21,7 @@ MOST_TURNS = 21
 TOKENS_AT_ONCE = 48  # other requests take their turn between such stretches
 KEPT_PERSONAS = 4
 
-Reading = Iterator[Opening | None]  # None after each stretch of work, then the result
+Reading = Generator[Opening | None, None, None]  # None after each stretch of work, then the result
 
 
 class FolderReader:
@@ -45,12 +45,11 @@ class PretrainedReader:
     def __init__(self, model: Pretrained, runtime: Runtime) -> None:
         self._model, self._chat, self._passes = model, model.chat, Passes(runtime, model)
         self.vocabulary = Vocabulary(cache(self._chat.spelling), model.end_tokens)
-        self._opening_tokens = lru_cache(KEPT_PERSONAS)(self._shared_tokens)
         self._openings: dict[tuple[int, ...], Floats] = {}  # the keys and values of system prompts, oldest first
 
     def read(self, context: Sequence[str], options: Options) -> Reading:
         *tokens, last = self.prompt(context, options)
-        shared = self._opening_tokens(options.persona or PERSONA)
+        shared = self._shared_tokens(options.persona or PERSONA)
         shared = shared if tuple(tokens[: len(shared)]) == shared else ()
         past = self._openings.get(shared, self._passes.nothing)
         while (known := past.shape[2]) < len(tokens):
@@ -66,7 +65,7 @@ class PretrainedReader:
         """The newest exchanges that fit. A prompt that is too long by itself loses its middle."""
         persona, turns = options.persona or PERSONA, list(context[-MOST_TURNS:])
         limit = min(
-            len(self._opening_tokens(persona)) + LONGEST_CONTEXT,
+            len(self._shared_tokens(persona)) + LONGEST_CONTEXT,
             self._model.shape.max_position_embeddings - (options.max_length or 0),
         )
         turns = [_shortened(turn, 8 * LONGEST_CONTEXT) for turn in turns]
@@ -80,7 +79,7 @@ class PretrainedReader:
         return self._passes.log_likelihood(_finished(self.read(context, Options())), tokens)
 
     def _shared_tokens(self, persona: str) -> tuple[int, ...]:
-        """What every conversation with this system prompt starts with."""
+        """What every conversation with this system prompt starts with. A template may put the date in it."""
         pairs = zip(self._chat.prompt(persona, ["a"]), self._chat.prompt(persona, ["1"]), strict=False)
         return tuple(token for token, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..models.catalog import Model
 from ..models.errors import BeamchatError
 from .bans import Bans
-from .batch import Batch
+from .batch import Batch, Opening
 from .constraints import Constraints
 from .messages import Candidate, Outcome, Reply, Request
 from .options import Options
@@ -26,6 +26,7 @@ class Task:
     options: Options  # settled
     reading: Reading
     started: float = 0
+    opening: Opening | None = None
 
 
 class Responder:
@@ -34,6 +35,7 @@ class Responder:
         self._waiting: deque[Task] = deque()
         self._running: dict[Search, Task] = {}
         self._batch = Batch(runtime, model)
+        self._full = False  # until a request leaves
 
     @property
     def busy(self) -> bool:
@@ -46,23 +48,28 @@ class Responder:
 
     def step(self) -> list[tuple[Hashable, Outcome]]:
         """Read some of a waiting prompt, or else advance each search. Returns the requests that are done."""
-        if self._waiting and self._batch.has_room:
+        if self._waiting and not self._full:
             try:
-                self._read(self._waiting[0])
+                self._admit(self._waiting[0])
             except BeamchatError as error:
                 return [(self._waiting.popleft().key, error)]
             return []
-        return [self._finish(search) for search in self._batch.step()]
+        done = [self._finish(search) for search in self._batch.step()]
+        self._full = self._full and not done
+        return done
 
-    def _read(self, task: Task) -> None:
+    def _admit(self, task: Task) -> None:
         task.started = task.started or time.perf_counter()
-        if opening := next(task.reading):
+        task.opening = task.opening or next(task.reading)
+        if task.opening:
             options = task.options
             assert options.min_length and options.max_length
             limits = options.min_length, options.max_length, options.no_repeat or 0
             search = Search(options, Constraints(self.reader.vocabulary, *limits, Bans(task.request.banned)))
-            self._batch.join(search, opening)
-            self._running[search] = self._waiting.popleft()
+            self._full = not self._batch.join(search, task.opening)
+            if not self._full:
+                task.opening, self._running[search] = None, self._waiting.popleft()
+                task.reading.close()  # which holds the prompt's keys and values
 
     def _finish(self, search: Search) -> tuple[Hashable, Outcome]:
         task = self._running.pop(search)

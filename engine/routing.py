@@ -31,13 +31,15 @@ def _language(text: str) -> Half | None:
     text = unicodedata.normalize("NFKC", text)
     if _JAPANESE.search(text):
         return "ja"
-    words = _words(text)
+    words = [word for word in _words(text) if len(word) > 1]  # single letters draw faces, as in m(_ _)m
     return "other" if len(words) > 1 or (words and len(words[0]) > SHORT_WORD) else None
 
 
 def _first_choice(text: str) -> Half:
     words = _words(unicodedata.normalize("NFKC", text))
-    return "other" if words and unicodedata.name(words[0][0], "").startswith("LATIN") else "ja"
+    word = max(words, key=len, default="")
+    is_face = len(words) > 1 and len(word) == 1
+    return "other" if word and not is_face and unicodedata.name(word[0], "").startswith("LATIN") else "ja"
 
 
 def _words(text: str) -> list[str]:

@@ -88,7 +88,7 @@ class Scheduler:
         return slot
 
     def drop_idle(self) -> None:
-        """The default model stays."""
+        """The first model stays."""
         before = time.monotonic() - IDLE_SECONDS
         for name, slot in list(self._slots.items()):
             idle = slot.loaded.done() and not slot.waiting and max(slot.used_at, slot.retry_at) < before
@@ -121,6 +121,7 @@ class Scheduler:
 
         try:
             settings, model = self._settings, find_model(name, note_preparing)
+            model.check()
             threads = 1 if is_small(model) else settings.threads or min(cores(), MOST_THREADS)
             runtime = load_runtime(settings.runtime, model, settings.cache_dir, threads, note_preparing)
             slot.loaded.set_result(Responder(name, model, runtime))

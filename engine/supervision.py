@@ -14,7 +14,7 @@ from .messages import Outcome, Reply, Request, outcome_from_json
 
 log = logging.getLogger(__name__)
 
-HANG_SECONDS = 30.0  # of silence
+HANG_SECONDS, HANG_PARTS = 30.0, 10  # of silence
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0  # seconds, after a worker that could not even start
 
 
@@ -138,8 +138,7 @@ class Worker:
     async def _listen(self) -> None:
         assert self.link
         try:
-            async with asyncio.timeout(HANG_SECONDS):
-                report: Report = json.loads(await self.link.receive())
+            report: Report = json.loads(await _unless_silent(self.link.receive()))
         except TimeoutError:
             raise WorkerDied(f"The engine's process said nothing for {HANG_SECONDS:g} seconds.") from None
         except Exception as error:  # whatever went wrong, its next line cannot be trusted
@@ -148,3 +147,16 @@ class Worker:
             self.jobs.pop(number).settle(outcome_from_json(fields))
         self.preparing = report["preparing"]
         self._changed()
+
+
+async def _unless_silent(line: Awaitable[bytes]) -> bytes:
+    """The wait is in parts, so that time in which our own loop stood still counts for one part at most."""
+    receiving = asyncio.ensure_future(line)
+    try:
+        for _ in range(HANG_PARTS):
+            if (await asyncio.wait([receiving], timeout=HANG_SECONDS / HANG_PARTS))[0]:
+                return receiving.result()
+        raise TimeoutError
+    finally:
+        if receiving.cancel():
+            await asyncio.wait([receiving])

@@ -1,4 +1,4 @@
-"""A pretrained model's tokenizer and chat template. Only the template can write a control token."""
+"""A pretrained model's tokenizer and chat template. People's text never becomes a control token."""
 
 import json
 import re
@@ -56,6 +56,8 @@ class Chat:
         try:
             frame = self._template.render(messages=messages, add_generation_prompt=True, enable_thinking=False)
         except (TemplateError, TypeError) as error:
+            if roles[1] == "assistant":  # some templates insist that a person speaks first
+                return self.prompt(system, turns[1:])
             raise BeamchatError(f"The model's chat template refused the conversation: {error}") from error
         frame = self._control_pattern.sub(lambda control: self._aliases[control[0]], frame)
         return self.encode(_TURN.sub(lambda turn: texts[int(turn[1])].strip(), frame))

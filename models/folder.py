@@ -41,6 +41,10 @@ class ModelFolder:
     def longest_reply(self) -> int:
         return self.shape.target_length
 
+    def check(self) -> None:
+        """Refuse a damaged configuration or tokenizer, before time is spent on the weights."""
+        _ = self.tokenizer
+
     @cached_property
     def tokenizer(self) -> Tokenizer:
         try:

@@ -1,42 +1,50 @@
 """Downloads from Hugging Face, into its usual cache."""
 
 import logging
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from huggingface_hub import constants, errors, hf_hub_download, snapshot_download
+from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
 
 from .errors import BeamchatError
-from .pretrained import CONFIG, SMALL_FILES, Pretrained
+from .pretrained import CONFIG, SMALL_FILES, TOKENIZER, Pretrained
 from .resources import require_disk, require_memory
 
 log = logging.getLogger(__name__)
 
-FILES = [*SMALL_FILES, "model.safetensors", "model-*.safetensors"]
-
 
 def downloaded(repository: str, revision: str | None) -> Pretrained | None:
     """The model, if all of it is here. This never uses the network."""
-    with suppress(errors.LocalEntryNotFoundError, errors.HFValidationError):
-        found = snapshot_download(repository, revision=revision, allow_patterns=FILES, local_files_only=True)
-        return None if (model := Pretrained(Path(found))).missing else model
+    with suppress(errors.HFValidationError):
+        if isinstance(config := try_to_load_from_cache(repository, CONFIG, revision=revision), str):
+            return None if (model := Pretrained(Path(config).parent)).missing else model
     return None
 
 
 def download(repository: str, revision: str | None) -> Pretrained:
-    """The configuration comes first, so that a model that cannot run here costs no large download."""
+    """The weights come last, so that a model that cannot run here costs no large download."""
+
+    def fetch(names: Iterable[str]) -> None:
+        for name in names:
+            with suppress(errors.RemoteEntryNotFoundError):
+                hf_hub_download(repository, name, revision=model.path.name)  # the commit that the first file was of
+
     try:
         model = Pretrained(Path(hf_hub_download(repository, CONFIG, revision=revision)).parent)
         require_memory(model.shape.parameters)
         require_disk(Path(constants.HF_HUB_CACHE), 2 * model.shape.parameters)
         log.info("Downloading %s. This happens once.", repository)
-        model = Pretrained(Path(snapshot_download(repository, revision=revision, allow_patterns=FILES)))
+        fetch(SMALL_FILES)
+        if (model.path / TOKENIZER).exists():
+            model.check()
+            fetch(path.name for path in model.weight_files)
     except BeamchatError:
         raise
     except Exception as error:  # the HTTP library's own errors come through too
         raise BeamchatError(f"Cannot download {repository}: {_explain(error)}") from error
     if model.missing:
-        raise BeamchatError(f"{repository} has no {model.missing}. beamchat reads weights from safetensors only.")
+        raise BeamchatError(f"{repository} has no {model.missing}. beamchat needs {TOKENIZER}, and safetensors only.")
     return model
 
 

@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
 SHARDS, TEMPLATE = "model.safetensors.index.json", "chat_template.jinja"
 TOKENIZER_CONFIG, GENERATION_CONFIG = "tokenizer_config.json", "generation_config.json"
-SMALL_FILES = (CONFIG, TOKENIZER, TOKENIZER_CONFIG, GENERATION_CONFIG, TEMPLATE, SHARDS)
+SMALL_FILES = (TOKENIZER, TOKENIZER_CONFIG, GENERATION_CONFIG, TEMPLATE, SHARDS)
 
 
 @dataclass(frozen=True)
 class Pretrained:
     path: Path
-    decoding: ClassVar = Decoding(max_length=80, no_repeat=4)
+    decoding: ClassVar = Decoding(max_length=80, no_repeat=6)
     longest_reply: ClassVar = LONGEST_REPLY
 
     @cached_property
@@ -50,8 +50,12 @@ class Pretrained:
     @property
     def missing(self) -> str | None:
         """The first file that the folder lacks."""
-        needed = (self.path / CONFIG, *self.weight_files, self.path / TOKENIZER, self.path / TOKENIZER_CONFIG)
+        needed = (self.path / CONFIG, self.path / TOKENIZER, self.path / TOKENIZER_CONFIG, *self.weight_files)
         return next((path.name for path in needed if not path.is_file()), None)
+
+    def check(self) -> None:
+        """Refuse a model that cannot chat, before time is spent on its weights."""
+        _ = self.shape, self.end_tokens
 
     @cached_property
     def chat(self) -> "Chat":

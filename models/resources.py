@@ -11,7 +11,8 @@ from .errors import BeamchatError
 
 MB = 10**6
 WORKING_MEMORY = 200 * MB
-COMPILED_BYTES = 3  # for each parameter: the graph's int8 and the packed copy, with room for the embeddings
+COMPILER_MEMORY = 400 * MB  # of its own, besides the libraries that it maps
+COMPILED_BYTES = 4  # for each parameter, at the peak of compiling
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -36,6 +37,12 @@ def require_memory(parameters: int, bytes_each: int = 1) -> None:
         raise BeamchatError(
             f"The model needs about {needed // MB:,} MB of memory, and {free // MB:,} MB is free. Choose a smaller one."
         )
+
+
+def require_compiler_memory() -> None:
+    if (free := free_memory() + psutil.swap_memory().free) < COMPILER_MEMORY:
+        needed = COMPILER_MEMORY // MB
+        raise BeamchatError(f"Compiling needs about {needed} MB of memory, and {free // MB:,} MB is free. Add swap.")
 
 
 def require_disk(folder: Path, needed: int) -> None:

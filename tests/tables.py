@@ -83,7 +83,9 @@ def searched(jobs):
     for table, rules in jobs:
         options = Options.model_construct(**rules._asdict())  # unchecked, so that a beam can be as wide as the space
         limits = rules.min_length, rules.max_length, rules.no_repeat
-        tables[Search(options, Constraints(Vocabulary(table.spellings.__getitem__, {END}), *limits, Bans(rules.banned)))] = table
+        tables[
+            Search(options, Constraints(Vocabulary(table.spellings.__getitem__, {END}), *limits, Bans(rules.banned)))
+        ] = table
 
     def predict(search):
         table, prefixes = tables[search], [beam.draft.tokens for beam in search.beams]

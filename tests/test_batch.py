@@ -6,6 +6,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from beamchat.engine import batch as batches
 from beamchat.engine.batch import Batch, Opening
 from beamchat.engine.constraints import Constraints, Vocabulary
 from beamchat.engine.options import Options
@@ -59,16 +60,23 @@ requests = st.tuples(st.sampled_from([1, 2, 3, 4, 7, 16]), st.integers(1, 24), t
 def test_requests_that_join_and_leave_at_any_step_get_the_replies_that_they_get_alone(arrivals):
     batch, searches, running = Batch(Runtime(), MODEL), [], set()
     for (size, length, prompt, source), steps in arrivals:
-        while not batch.has_room:
-            running -= {*batch.step()}
         past = [mark(position, token) for position, token in enumerate(prompt[:-1])]
         searches.append(search_for(size, length))
+        opening = Opening(prompt[-1], *(np.float32(keys).reshape(1, 1, -1, 1) for keys in (past, source)))
+        while not batch.join(searches[-1], opening):
+            running -= {*batch.step()}
         running.add(searches[-1])
-        batch.join(
-            searches[-1], Opening(prompt[-1], *(np.float32(keys).reshape(1, 1, -1, 1) for keys in (past, source)))
-        )
         for _ in range(steps):
             running -= {*batch.step()} if running else set()
     while running:
         running -= {*batch.step()}
     assert [search.results() for search in searches] == [alone(*request) for request, _ in arrivals]
+
+
+def test_a_long_prompt_waits_rather_than_lengthen_every_row(monkeypatch):
+    monkeypatch.setattr(batches, "FULL_BYTES", 4 * 1000)
+    short, long = (Opening(1, np.zeros((1, 1, n, 1), "f"), np.ones((1, 1, 1, 1), "f")) for n in (5, 2000))
+    batch = Batch(Runtime(), MODEL)
+    assert [batch.join(search_for(1, 1), opening) for opening in (short, short, long)] == [True, True, False]
+    assert len(batch.step()) == 2
+    assert batch.join(search_for(1, 1), long)

@@ -146,3 +146,10 @@ async def test_a_notice_with_no_script_follows_the_servers_language(scene):
     japanese = await Scene(scene.server, locale="ja").join(scene.bot)
     assert (await japanese.ask("")).content.startswith("呼んだ")
     assert (await scene.ask("")).content.startswith("Hello")
+
+
+async def test_it_prefers_a_reply_that_does_not_ask_the_same_thing_again(scene):
+    scene.script = ["いいね！どこに行くの？"]
+    await scene.ask("旅行する")
+    scene.script = ["京都いいね！どこに行くの？", "いいね！何泊するの？", "楽しみだね。"]
+    assert (await scene.ask("京都だよ")).content == "いいね！何泊するの？"

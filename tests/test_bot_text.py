@@ -27,6 +27,7 @@ TAGS = ["<@1>", "<@!1>", "<@&1>", "<#1>", "<:wave:1>", "<a:wave:1>", "</beam:1>"
     [
         "snake_case and other_snake_case",
         "_private_name",
+        "Is Node.js or socket.io better?",
         "2*3*4",
         "2**3**4",
         "a*b*c",

@@ -98,8 +98,8 @@ def test_too_little_disk_and_memory(config, monkeypatch):
 
 
 def test_enough_memory_to_run_but_not_to_compile(config, monkeypatch):
-    monkeypatch.setattr(health, "free_memory", lambda: 500 * resources.MB)
-    assert found("Model ja").endswith("add swap.")
+    monkeypatch.setattr(resources, "COMPILER_MEMORY", 2**60)
+    assert found("Model ja").endswith("Add swap.")
 
 
 def test_a_key_that_is_wrong_or_lost_is_not_replaced(config):

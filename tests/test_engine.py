@@ -6,10 +6,11 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from beamchat.engine import BeamchatError, Engine, Options, Request
+from beamchat.engine import BeamchatError, Engine, Options, Request, crew
 from beamchat.engine.messages import MAX_BATCH
 from beamchat.engine.runtimes import compiled, litert
 from beamchat.models.folder import CONFIG, TOKENIZER, WEIGHTS, ModelFolder
@@ -272,3 +273,17 @@ def test_a_folder_may_be_named_from_here_or_from_home(engine, tiny_model, cache_
 def test_a_wrong_setting_is_named(settings):
     with pytest.raises(BeamchatError, match=next(iter(settings))):
         Engine(**settings)
+
+
+def test_a_crew_spreads_a_burst_over_workers_and_leaves_none_behind(engine, monkeypatch):
+    monkeypatch.setattr(crew, "cores", lambda: 2)
+    requests = [Request.of("猫" * n, {"size": n % 3 + 1, "max_length": 4}) for n in range(8)]
+    expected, before = engine.answer(requests), psutil.Process().children()
+    with crew.Crew(engine, None) as team:
+        alone = team.answer(requests)
+        team._started.result(timeout=180)
+        monkeypatch.setattr(engine, "answer", None)
+        for outcomes in (alone, team.answer(requests)):
+            for found, reply in zip(outcomes, expected, strict=True):
+                assert_same(found, reply)
+    assert psutil.Process().children() == before

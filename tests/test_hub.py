@@ -1,7 +1,6 @@
 """Downloads, with the real client against a loopback imitation of Hugging Face."""
 
 import hashlib
-import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -20,15 +19,7 @@ class Hub(BaseHTTPRequestHandler):
         server, path = self.server, self.path.partition("?")[0]
         server.asked.append(path)
         status, code = server.refusal or (200, "")
-        if "/tree/" in path:
-            listed = [
-                {"type": "file", "path": name, "size": len(data), "oid": "0"} for name, data in server.files.items()
-            ]
-            body = json.dumps(listed).encode()
-        elif path.startswith("/api/"):
-            siblings = [{"rfilename": name} for name in server.files]
-            body = json.dumps({"id": "owner/name", "sha": COMMIT, "siblings": siblings}).encode()
-        elif not (body := server.files.get(path.rpartition("/")[2], b"")):
+        if not (body := server.files.get(path.rpartition("/")[2], b"")):
             status, code = server.refusal or (404, "EntryNotFound")
         self.send_response(status)
         headers = {"X-Error-Code": code, "X-Repo-Commit": COMMIT, "ETag": hashlib.sha256(body).hexdigest()}
@@ -131,3 +122,10 @@ def test_the_default_is_pinned_and_a_name_may_give_a_revision():
 def test_a_malformed_name_is_refused(name):
     with pytest.raises(BeamchatError, match="write hf:<owner>/<name>"):
         find_model(name)
+
+
+def test_a_model_that_cannot_chat_costs_no_large_download(hub):
+    hub.files["tokenizer_config.json"] = b"{}"
+    with pytest.raises(BeamchatError, match="no chat template"):
+        find_model("hf:owner/name")
+    assert not [path for path in hub.asked if path.endswith(".safetensors")]

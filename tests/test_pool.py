@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -327,3 +328,12 @@ def test_workers_leave_quietly_when_their_host_crashes(run_host):
     result = run_host("crash")  # which returns only once no worker holds stderr open
     assert len(json.loads(result.stdout.splitlines()[-1])[1]) == 2
     assert "Traceback" not in result.stderr
+
+
+async def test_a_worker_is_not_taken_for_hung_when_our_own_loop_stood_still(make_pool, monkeypatch):
+    monkeypatch.setattr(supervision, "HANG_SECONDS", 2.5)
+    async with make_pool() as pool:
+        await pool.reply("猫")
+        time.sleep(3)  # noqa: ASYNC251  # as the terminal chat does while it waits for the keyboard
+        await pool.reply("猫")
+        assert pool.workers[0].restarts == 0

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import weakref
 
 import pytest
 from hypothesis import given
@@ -11,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from beamchat.engine import BeamchatError, Engine, Options, Request
+from beamchat.engine.constraints import Constraints, Draft, Vocabulary
 from beamchat.engine.passes import Passes
 from beamchat.engine.readers import LONGEST_CONTEXT, PERSONA
 from beamchat.models import resources
@@ -170,3 +172,25 @@ def test_too_little_disk_is_found_before_compiling(tiny_pretrained, tmp_path, mo
     monkeypatch.setattr(resources, "free_disk", lambda _: 1000)
     with pytest.raises(BeamchatError, match=f"MB in {tmp_path}"):
         Engine(tiny_pretrained, cache_dir=tmp_path).reply("hi")
+
+
+def test_blocking_never_changes_a_number():
+    constraints, draft = Constraints(Vocabulary(lambda byte: bytes([byte]), ()), 1, 99, no_repeat=2), Draft()
+    for byte in b"is 1,000,000 or 1.0.0":
+        draft = constraints.extend(draft, byte)
+    assert draft.text == "is 1,000,000 or 1.0.0"
+    assert constraints.extend(constraints.extend(draft, ord("i")), ord("s")) is None
+
+
+def test_a_template_that_wants_a_person_first_gets_one(chat, tiny_pretrained):
+    strict = "{% if messages[1].role != 'user' %}{{ raise_exception('must alternate') }}{% endif %}" + TEMPLATE
+    other = Chat(json.loads((tiny_pretrained / "tokenizer.json").read_bytes()), strict, {})
+    assert other.prompt("", ["Hello!", "hi"]) == chat.prompt("", ["hi"]) != chat.prompt("", ["Hello!", "hi"])
+
+
+def test_a_model_that_is_let_go_is_freed_without_a_garbage_collection(tiny_pretrained, cache_dir):
+    engine = Engine(tiny_pretrained, cache_dir=cache_dir)
+    engine.reply("hi", max_length=2)
+    runtime = weakref.ref(engine.responder().runtime)
+    del engine
+    assert runtime() is None

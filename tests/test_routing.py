@@ -19,7 +19,10 @@ JAPANESE, ENGLISH = ["おはよう", "おはよう！"], ["good morning", "Good 
             for prompt in ("how are you", "hello", "ｈｉ ｔｈｅｒｅ", "привет", "안녕 친구")
         ),
         *((prompt, "other", "ja", "other") for prompt in ("ok", "lol!", "Ｏｋ", "I'm", "olá", "ok www")),
-        *((prompt, "ja", "ja", "other") for prompt in ("www", "WWWWWWWW", "ｗ", "", "123", "👍", "!?", "・・・", "да")),
+        *(
+            (prompt, "ja", "ja", "other")
+            for prompt in ("www", "WWWWWWWW", "ｗ", "", "123", "👍", "!?", "・・・", "m(_ _)m", "(T_T)", "да")
+        ),
     ],
 )
 def test_a_prompt_goes_by_its_script_or_stays_where_the_conversation_is(prompt, at_first, in_japanese, in_english):

@@ -34,6 +34,10 @@ def test_look_alikes_stay_text_even_when_the_corpus_is_full_of_them():
     assert round_trip(tokenizer, "<turn></s><voice><unk><0x41>") == "<turn></s><voice><unk><0x41>"
 
 
+def test_polishing_gives_japanese_its_own_marks_back():
+    assert polish(normalize("えっ…！？ Wait...!")) == "えっ…！？ Wait...!"
+
+
 def test_half_a_surrogate_pair_is_replaced(tiny_tokenizer):
     assert round_trip(tiny_tokenizer, "猫\ud83dだ") == "猫?だ"
 

@@ -9,12 +9,14 @@ from typing import Annotated, Any
 
 import typer
 
-from ...engine import BeamchatError, Engine, Options, Request
+from ...engine import BeamchatError, Options, Request
+from ...engine.crew import Crew
 from ...engine.messages import MAX_BATCH, outcome_to_json
 from ...engine.options import given
 from .shared import local_engine, require_utf8, with_search_flags
 
 LONGEST_LINE = 1_000_000
+LINES_AT_ONCE = 4 * MAX_BATCH
 
 
 @with_search_flags
@@ -31,8 +33,8 @@ def reply(
     if jsonl and context:
         raise BeamchatError("--jsonl reads its requests from standard input, and takes no prompt.")
     if jsonl:
-        engine.responder(options.get("model"))
-        _answer_lines(engine, options)
+        with Crew(engine, options.get("model")) as crew:
+            _answer_lines(crew, options)
         return
     turns = [require_utf8(turn) for turn in context or [sys.stdin.read(LONGEST_LINE)]]
     if not turns[-1].strip():
@@ -40,10 +42,10 @@ def reply(
     print(engine.reply(turns, **options).text)
 
 
-def _answer_lines(engine: Engine, defaults: Mapping[str, Any]) -> None:
+def _answer_lines(crew: Crew, defaults: Mapping[str, Any]) -> None:
     for lines in _waiting_lines():
         parsed = [_parse(line, defaults) for line in lines]
-        replies = iter(engine.answer([request for request in parsed if isinstance(request, Request)]))
+        replies = iter(crew.answer([request for request in parsed if isinstance(request, Request)]))
         for request in parsed:
             fields = outcome_to_json(next(replies) if isinstance(request, Request) else request)
             fields.pop("options", None)
@@ -66,7 +68,7 @@ def _parse(line: str, defaults: Mapping[str, Any]) -> Request | BeamchatError:
 
 def _waiting_lines() -> Iterator[list[str]]:
     """Batches of whatever has arrived. A caller that waits for each answer is never kept waiting for more input."""
-    arrived: Queue[str] = Queue(4 * MAX_BATCH)
+    arrived: Queue[str] = Queue(LINES_AT_ONCE)
 
     def read() -> None:
         while line := sys.stdin.readline(LONGEST_LINE + 1):
@@ -79,7 +81,7 @@ def _waiting_lines() -> Iterator[list[str]]:
 
     threading.Thread(target=read, daemon=True).start()
     while True:
-        lines = [arrived.get(), *(arrived.get() for _ in range(min(arrived.qsize(), MAX_BATCH - 1)))]
+        lines = [arrived.get(), *(arrived.get() for _ in range(min(arrived.qsize(), LINES_AT_ONCE - 1)))]
         yield [line for line in lines if line]
         if not lines[-1]:
             return

@@ -4,7 +4,8 @@ import hmac
 from typing import Literal, NamedTuple
 
 from ...engine.bans import fold
-from ..text import for_model
+from ...models.tokenizer import normalize
+from ..text import for_model, without_links
 from .database import Database
 
 Kind = Literal["corrections", "bans"]
@@ -72,5 +73,5 @@ class Remedies:
     async def _key(self, guild_id: int, prompt: str) -> bytes:
         """Prompts that differ only in markup, width, case or a closing full stop or exclamation mark share a key."""
         self._secret = self._secret or (await self._database.run("SELECT secret FROM correction_secret"))[0]["secret"]
-        folded = fold(for_model(prompt) or prompt.strip())
+        folded = fold(normalize(without_links(for_model(prompt))) or prompt.strip())
         return hmac.digest(self._secret, f"{guild_id} {folded.rstrip('。.!~ ') or folded}".encode(), "sha256")

@@ -18,7 +18,7 @@ from filelock import FileLock
 from ... import models
 from ...models.catalog import Model
 from ...models.errors import BeamchatError
-from ...models.resources import COMPILED_BYTES, require_disk, require_memory
+from ...models.resources import COMPILED_BYTES, require_compiler_memory, require_disk, require_memory
 from .litert import GRAPHS, PACKED_WEIGHTS, LiteRuntime
 
 log = logging.getLogger(__name__)
@@ -72,6 +72,7 @@ def _checksum(folder: Path) -> bytes:
 def _compile(model: Model, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)  # new files, since a worker may have the old ones mapped
     require_disk(folder, COMPILED_BYTES * model.shape.parameters)
+    require_compiler_memory()
     log.info("Compiling the model in %s. This happens once.", model.path)
     with subprocess.Popen(
         [sys.executable, "-P", "-m", f"{models.__name__}.compiler", model.path, folder / GRAPHS],

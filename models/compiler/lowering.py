@@ -1,5 +1,6 @@
 """Rewrites the operations that Keras recorded on symbolic tensors as LiteRT's."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -16,6 +17,7 @@ Read = Callable[[keras.Variable], NDArray[np.float32]]
 Shape = Sequence[int | None]
 
 NO_TENSOR = -1
+LARGE_TABLE = 2**22  # numbers; such a table is worth halving, though LiteRT is slow to widen float16
 SAME_IN_BOTH = {"Add": "ADD", "Multiply": "MUL", "Sin": "SIN", "Cos": "COS"}
 
 
@@ -80,6 +82,9 @@ class Lowering:
                 return self._project(x, kernel, bias, shape, op.activation.__name__)
             case "Embedding" if keywords.get("reverse"):
                 return self._project(x, self._constants.weight(op.embeddings, "int8"), None, shape)
+            case "Embedding" if math.prod(op.embeddings.shape) > LARGE_TABLE:
+                table = self._constants.weight(op.embeddings, "float16")
+                return emit("CAST", [emit("GATHER", [table, x], shape, schema.GatherOptionsT(), "float16")], shape)
             case "Embedding":
                 table = self._constants.weight(op.embeddings, "float32")
                 return emit("GATHER", [table, x], shape, schema.GatherOptionsT())
