@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import os
 import signal
+import subprocess
 import sys
 import time
 from contextlib import asynccontextmanager, suppress
@@ -21,10 +22,12 @@ from loopback import Discord, point_at, schema  # noqa: E402
 from loopback.messages import Message  # noqa: E402
 
 from beamchat.bot.config import Config  # noqa: E402
+from beamchat.bot.locales import catalog  # noqa: E402
 from beamchat.bot.store import open_store  # noqa: E402
 
 JAPANESE = (ROOT / "data/prompts/final.txt").read_text("utf-8").splitlines()
 ENGLISH = (ROOT / "benchmarks/questions.txt").read_text("utf-8").splitlines()
+NOTICES = {text for language in ("en", "ja") for text in catalog(language)["notice"].values()}
 SERVERS, MEMBERS = 50, 20
 
 
@@ -36,7 +39,9 @@ def run_bot(url: str) -> None:
     lags, tasks = [0.0], []
 
     async def probe() -> None:
-        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, lambda: print("lag", lags.pop(), flush=True))
+        asyncio.get_running_loop().add_signal_handler(
+            signal.SIGUSR1, lambda: print("lag", lags.pop() if lags else 0, flush=True)
+        )
         while True:
             began = time.perf_counter()
             await asyncio.sleep(0.01)
@@ -77,6 +82,7 @@ class Trial:
             while len(waits) < mentions:
                 reply = await self.server.rest.unread.get()
                 assert reply.reply_to.id not in waits, "a doubled reply"
+                assert reply.content not in NOTICES, reply.content
                 waits[reply.reply_to.id] = (time.perf_counter() - sent[reply.reply_to.id]) * 1000
 
         collecting = asyncio.create_task(collect())
@@ -148,7 +154,6 @@ async def main(arguments: argparse.Namespace) -> None:
         for rate in (100, 150, 200):
             await trial.measure(f"{rate} a second", JAPANESE, 10 * rate, rate)
         await trial.load(ENGLISH, 4, 100)
-        await asyncio.sleep(30)  # for the first download and compile
         await trial.measure("English, 1 a second", ENGLISH, 24, 1)
         await trial.measure("English, 4 a second", ENGLISH, 96, 4)
         await trial.measure("1 in 10 English, 20 a second", [p for q in ENGLISH for p in (q, *JAPANESE[:9])], 400, 20)
@@ -164,4 +169,5 @@ if __name__ == "__main__":
         with TemporaryDirectory() as folder:
             os.chdir(folder)  # away from any .env
             os.environ.update(BEAMCHAT_DATA_DIR=folder, BEAMCHAT_DB_KEY="0" * 64)
+            subprocess.run([Path(sys.executable).with_name("beamchat"), "doctor", "--prepare"], capture_output=True)
             asyncio.run(main(arguments))

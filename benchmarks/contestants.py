@@ -95,7 +95,12 @@ class JsonLines(Beamchat):
 class CTranslate2(Contestant):
     """Its exported vocabularies spell each token as its id."""
 
-    def load(self, compute_type="int8", intra=1, inter=1, mkl=False) -> None:
+    def load(self, compute_type="int8", intra=1, inter=1, mkl=False, suppress=False) -> None:
+        """`suppress` rules out what our search never writes, and random weights would: control tokens and raw bytes."""
+        unwritten = [
+            token for token in range(len(Control) + 256) if token != Control.END and not self.spell(token).isalnum()
+        ]
+        self.suppressed = [[str(token)] for token in unwritten] if suppress else None
         if mkl:
             os.environ.update(CT2_USE_MKL="1", CT2_PACKED_GEMM="1", CT2_USE_EXPERIMENTAL_PACKED_GEMM="1")
         import ctranslate2
@@ -110,6 +115,7 @@ class CTranslate2(Contestant):
         rows = [[str(int(token)) for token in self.tokens(prompt)] for prompt in prompts]
         options = {"beam_size": size, "length_penalty": 0, "max_batch_size": -(-len(rows) // self.inter)}
         if self.ours:
+            options["suppress_sequences"] = self.suppressed
             results = self.engine.translate_batch(rows, min_decoding_length=least, max_decoding_length=most, **options)
             return [result.hypotheses[0] for result in results]
         results = self.engine.generate_batch(

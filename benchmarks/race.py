@@ -20,7 +20,7 @@ JAPANESE = (HERE.parent / "data/prompts/final.txt").read_text("utf-8").splitline
 QUESTIONS = (HERE / "questions.txt").read_text("utf-8").splitlines()
 SMALL_CELLS, LARGE_CELLS = [(1, 1), (1, 4), (1, 16), (16, 4)], [(1, 1), (1, 4), (1, 8), (8, 4)]  # requests, size
 ROUNDS = {"bundled": 31, "base": 9, "smollm2": 7}
-SLOW_PEERS, SLOW_ROUNDS = ("Transformers", "Article"), 1
+SLOW_PEERS, SLOW_ROUNDS = ("Transformers", "Article"), 3
 
 
 class Runner:
@@ -70,21 +70,23 @@ def time_cell(runners: list[Runner], prompts: list[str], rounds: int, requests: 
     """Each timed call follows an untimed one on other prompts, which warms the caches that the last peer emptied."""
     times = {runner: [] for runner in runners}
     for number in range(rounds):
-        warm, timed = (
-            [prompts[(at * requests + n) % len(prompts)] for n in range(requests)] for at in (~number, number)
-        )
+        timed = [prompts[(number * requests + n) % len(prompts)] for n in range(requests)]
+        warm = [prompt[::-1] for prompt in timed]
         for runner in runners:
             if runner.kind not in SLOW_PEERS:
                 times[runner].append(runner.turn(["reply", warm, *search], ["reply", timed, *search])[1])
             elif number < SLOW_ROUNDS:
-                times[runner].append(runner.turn(["reply", warm[:1], search[0], 2], ["reply", timed, *search])[1])
+                times[runner].append(runner.turn(["reply", warm[:1], *search], ["reply", timed, *search])[1])
     kinds = dict.fromkeys(runner.kind for runner in runners)
     return {kind: min(median(times[runner]) for runner in runners if runner.kind == kind) for kind in kinds}
 
 
-def check(start, prompts: list[str]) -> dict:
-    """That both engines do the same work. The random model's float32 replies are close calls, so they may differ."""
-    with start("Beamchat", runtime="keras") as ours, start("CTranslate2", compute_type="float32") as theirs:
+def check(start, prompts: list[str], random: bool) -> dict:
+    """That both engines do the same work."""
+    with (
+        start("Beamchat", runtime="keras") as ours,
+        start("CTranslate2", compute_type="float32", suppress=random) as theirs,
+    ):
         replies = [runner.turn(["reply", prompts[:8], 4, LENGTH])[0] for runner in (ours, theirs)]
     with start("Beamchat") as ours, start("CTranslate2") as theirs:
         counts = [runner.turn(["count", prompts[:8], 4, LENGTH])[0] for runner in (ours, theirs)]
@@ -102,13 +104,14 @@ def race(work: Path, model: str, cores: list[int], arguments: argparse.Namespace
     cells, prompts = (LARGE_CELLS, QUESTIONS) if model == "smollm2" else (SMALL_CELLS, JAPANESE)
     start = partial(Runner, cores=cores, model=name, exports=str(work / model))
     if len(cores) == 1 and not arguments.quick:
-        yield {"model": model, "check": check(start, prompts)}
+        yield {"model": model, "check": check(start, prompts, model == "base")}
     with ExitStack() as stack:
         runners = []
         for kind, settings in entrants(model, len(cores)):
             if not arguments.quick or kind not in (*SLOW_PEERS, "OpenVino"):
                 runners.append(stack.enter_context(start(kind, **settings)))
-                runners[-1].turn(["reply", prompts[:1], 1, 2])
+                bursts = 300 if kind == "JsonLines" and model == "bundled" else 1  # until its workers are up
+                runners[-1].turn(*[["reply", prompts[: 4 if bursts > 1 else 1], 1, LENGTH]] * bursts)
         rounds = ROUNDS[model] // (3 if arguments.quick else 1)
         for requests, size in cells:
             cell = {"model": model, "cores": len(cores), "requests": requests, "size": size}

@@ -4,21 +4,21 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
 from ..engine import BeamchatError, Busy, Candidate, Options, Pool, Reply
 from ..engine.bans import Bans
-from ..engine.sentences import sentences
 from ..models.catalog import outline
+from .choosing import freshest, postable
 from .config import CORRECTION, Config, model_label
 from .store import Exchange, Log, Place, Store, open_store
 from .store.log import Column
-from .text import for_model, without_links
+from .text import for_model
 from .tuning import Tuning
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,6 @@ logger = logging.getLogger(__name__)
 CONVERSATION_SECONDS = 30 * 60
 CONTEXT_EXCHANGES = 4
 RECENT_REPLIES = 8
-SHORT_SENTENCE = 5  # characters; one such as いいね！ may come again
 BACKLOG = 500  # prompts that wait for one model and worker
 MOST_UNANSWERED = 5000  # this counts the replies that wait for Discord too
 SERVER_SHARE = 0.1  # of the room that is left, so that busy servers always leave some for a quiet one
@@ -187,25 +186,6 @@ async def context_of(log: Log, parent_id: int | None) -> list[str]:
     """The turns before a prompt whose parent this is, as the model reads them."""
     history = await log.chain(parent_id, CONTEXT_EXCHANGES) if parent_id else []
     return [turn for earlier in history for turn in (for_model(earlier.prompt), earlier.reply)]
-
-
-def freshest(candidates: Sequence[Candidate], in_channel: list[str], in_conversation: list[str]) -> int:
-    """The best of the candidates that least repeat our recent replies, or a sentence of this conversation's."""
-    used = {sentence.strip() for reply in in_conversation for sentence in sentences(reply)}
-
-    def staleness(index: int) -> tuple[int, bool]:
-        repeated = used.intersection(map(str.strip, sentences(text := candidates[index].text)))
-        return in_channel.count(text), any(len(sentence) > SHORT_SENTENCE for sentence in repeated)
-
-    return min(range(len(candidates)), key=staleness)
-
-
-def postable(reply: Reply, banned: Collection[str] = ()) -> Reply:
-    """A model makes links up, so drop the candidates that hold one. If all do, cut the link from the best."""
-    clean = tuple(each for each in reply.candidates if each.text and without_links(each.text) == each.text)
-    cut = without_links(reply.text)
-    fallback = Candidate(cut if cut and not Bans(banned).found_in(cut) else "…", reply.candidates[0].score)
-    return replace(reply, candidates=clean or (fallback,))
 
 
 @asynccontextmanager

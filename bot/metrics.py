@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 from ..engine import BeamchatError
 from .conversation import Conversation
 
+OUTCOMES = ("answered", "withdrawn", "busy", "failed", "undelivered")
 LOOPBACK = "127.0.0.1"
 
 
@@ -18,6 +19,8 @@ class Metrics:
         self._registry = CollectorRegistry()  # a host bot may use the default one
         self.mentions = Counter("beamchat_mentions", "Prompts, by outcome.", ["outcome"], registry=self._registry)
         self._seconds = Histogram("beamchat_reply_seconds", "From a mention to its reply.", registry=self._registry)
+        for outcome in OUTCOMES:  # an alert on a rise needs the zero before it
+            self.mentions.labels(outcome)
 
     def note_mention(self, outcome: str, seconds: float) -> None:
         self.mentions.labels(outcome).inc()

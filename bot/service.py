@@ -1,6 +1,7 @@
 """The cog that owns what all features share: the store, the workers, the metrics and the members' rate limit."""
 
 import asyncio
+import time
 from contextlib import AsyncExitStack
 
 import discord
@@ -10,6 +11,8 @@ from .config import Config
 from .conversation import Conversation, open_conversation
 from .limiter import Limiter
 from .metrics import Metrics
+
+SECONDS_BEFORE_REOPENING = 60
 
 Bot = commands.Bot | commands.AutoShardedBot
 
@@ -22,6 +25,7 @@ class Beamchat(commands.Cog):
         self.command_names: dict[str, str] = {}  # as registered, which a clash with the host's can change
         self._resources = AsyncExitStack()
         self._opening: asyncio.Task[Conversation] | None = None
+        self._opened_at = 0.0
 
     @classmethod
     def of(cls, client: discord.Client) -> "Beamchat":
@@ -32,7 +36,9 @@ class Beamchat(commands.Cog):
 
     async def conversation(self) -> Conversation:
         """Opened on first use: a host may load us before it logs in, and the store must know whose bot this is."""
-        if self._opening is None:
+        failed = self._opening and self._opening.done() and not self._opening.cancelled() and self._opening.exception()
+        if self._opening is None or (failed and time.monotonic() > self._opened_at + SECONDS_BEFORE_REOPENING):
+            self._opened_at = time.monotonic()
             self._opening = asyncio.create_task(self._open())
         return await asyncio.shield(self._opening)
 

@@ -57,7 +57,7 @@ class Options(BaseModel):
     no_repeat: int | None = Field(
         None, ge=0, le=LONGEST_BLOCKED, description="Never repeat this many tokens in a row; 0 allows it"
     )
-    plain: bool = Field(False, description="Bare beam search: no control token and no blocking")
+    plain: bool = Field(False, description="Bare beam search: no control token, no blocking and no trimming")
     model: str | None = Field(None, min_length=1, description="Which model replies")
     persona: str | None = Field(
         None, min_length=1, max_length=LONGEST_PERSONA, description="The system prompt of a pretrained model"

@@ -1,6 +1,5 @@
 """Several models in one process. They share its time evenly, load in the background, and are dropped when idle."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -14,8 +13,6 @@ from .messages import Outcome, Request
 from .responder import Responder
 from .runtimes import load_runtime
 from .settings import EngineSettings
-
-log = logging.getLogger(__name__)
 
 HEAD_START = 0.01  # seconds of work that a model may do first after a rest: enough for a small one's whole reply
 MOST_THREADS = 4

@@ -13,7 +13,7 @@ MB = 10**6
 WORKING_MEMORY = 200 * MB
 COMPILER_MEMORY = 400 * MB  # of its own, besides the libraries that it maps
 COMPILED_BYTES = 4  # for each parameter, at the peak of compiling
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+CONTAINER = Path("/sys/fs/cgroup")
 
 
 def cores() -> int:
@@ -23,8 +23,9 @@ def cores() -> int:
 
 def free_memory() -> int:
     free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # no container, or no limit
-        return min(free, int(CONTAINER_LIMIT.read_text("ascii")))
+    with suppress(OSError, ValueError, KeyError):  # no container, or no limit
+        used = dict(map(str.split, (CONTAINER / "memory.stat").read_text("ascii").splitlines()))["anon"]
+        return min(free, int((CONTAINER / "memory.max").read_text("ascii")) - int(used))
     return free
 
 

@@ -81,7 +81,13 @@ def test_all_of_a_few_exchanges_are_learned_and_some_of_many_are_held_out(monkey
     assert len(plan(pairs).voice.training) == 400
     monkeypatch.setattr(planning, "FEW", 400)
     voice = plan(pairs).voice
-    assert 0 < len(voice.validation) == 400 - len(voice.training) < 20
+    assert len(voice.validation) == 400 - len(voice.training) == 8
+    assert len(plan(pairs[:60] * 20).voice.training) == 1200
+
+
+def test_long_replies_get_a_smaller_batch_and_still_a_tokenizer():
+    chosen = plan([(" ".join(map(str, range(2000))),) * 2])
+    assert chosen.recipe.batch == 12 and len(chosen.tokenizer) > 270
 
 
 @pytest.mark.parametrize(
@@ -118,12 +124,13 @@ def test_a_budget_that_has_run_out_ends_the_run_and_a_worse_checkpoint_does_not_
     (tmp_path / WEIGHTS).write_bytes(b"the best")
     assert [progress.step for progress in Trainer(chosen, tmp_path, seconds=1e-9).run()] == [100]
     assert (tmp_path / WEIGHTS).read_bytes() == b"the best"
+    assert Journal.read(tmp_path).budget == 1e-9
 
 
 @pytest.mark.slow
 def test_from_scratch_through_ctrl_c_and_a_kill(cache_dir, monkeypatch):
     monkeypatch.setenv("BEAMCHAT_CACHE_DIR", str(cache_dir))
-    arguments = [table([(f"{prompt} {n}", reply) for n in range(20) for prompt, reply in ENGLISH]), "--out", "bot"]
+    arguments = [table([(f"{prompt} {n}", reply) for n in range(70) for prompt, reply in ENGLISH]), "--out", "bot"]
     for flags, stop, status in (([], signal.SIGINT, 130), (["--resume"], signal.SIGKILL, -signal.SIGKILL)):
         with subprocess.Popen([BEAMCHAT, "train", *arguments, *flags], stderr=subprocess.PIPE) as process:
             next(line for line in process.stderr if line.startswith(b"Saved step"))
@@ -133,6 +140,7 @@ def test_from_scratch_through_ctrl_c_and_a_kill(cache_dir, monkeypatch):
     other = train(table(ENGLISH, "other.csv"), "--out", "bot", "--resume", "--from", "scratch")
     assert other.returncode == 1 and ("other dialogues" in other.stderr)
 
+    assert Journal.read(Path("bot")).step < 300
     result = train(*arguments, "--resume")
     assert "Training loss over" in result.stderr and "Fair winds to ye." in result.stderr
     assert Engine("bot", cache_dir=cache_dir).reply("Who are you?").text == "A pirate bot."

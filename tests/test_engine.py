@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -194,12 +195,19 @@ def test_any_damage_to_the_cache_is_noticed(engine, tiny_model, cache_dir, tmp_p
     assert not compiled.is_whole(folder)
 
 
-def test_a_damaged_cache_is_rebuilt(engine, tiny_model, cache_dir, tmp_path, compilations):
+def test_a_damaged_cache_is_rebuilt_and_a_long_unused_one_removed(
+    engine, tiny_model, cache_dir, tmp_path, compilations
+):
     expected, name = engine.reply("おはよう"), cache_key(tiny_model)
     weights = shutil.copytree(cache_dir / name, tmp_path / name) / litert.PACKED_WEIGHTS
     weights.write_bytes(bytes(weights.stat().st_size))
+    for other in ("0" * 32, "1" * 32, "the owner's"):
+        (tmp_path / other).mkdir()
+        (tmp_path / other / compiled.CHECKSUM).touch()
+        os.utime(tmp_path / other / compiled.CHECKSUM, None if other[0] == "1" else (0, 0))
     for _ in range(2):
         assert_same(Engine(str(tiny_model), cache_dir=tmp_path).reply("おはよう"), expected)
+    assert {path.parent.name for path in tmp_path.glob("*/checksum")} == {name, "1" * 32, "the owner's"}
     assert compilations.count(tmp_path / name) == 1
 
 

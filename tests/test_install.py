@@ -40,3 +40,7 @@ def test_installed_command_answers_outside_the_checkout(clone, source):
     run(sys.executable, "-m", "venv", "venv")
     run("venv/bin/pip", "install", "--no-compile", "--constraint", CHECKOUT / "constraints.txt", requirement)
     assert re.fullmatch(JAPANESE_LINE, run("venv/bin/beamchat", input="おはよう\n"))
+    if source == "wheel":
+        Path("pairs.csv").write_text("質問,回答\nおはよう,おはようでござる。\n", "utf-8")
+        run("env", "HF_HUB_OFFLINE=1", "venv/bin/beamchat", "train", "pairs.csv", "--out", "mine", "--minutes", "0.1")
+        assert {"weights.safetensors", "care.jsonl", "LICENSE.md"} <= {path.name for path in Path("mine").iterdir()}

@@ -13,8 +13,8 @@ from beamchat.engine.runtimes import load_runtime
 from beamchat.engine.search import Search
 from beamchat.models import networks
 from beamchat.models.folder import ModelFolder
-from beamchat.models.packing import Example, pack
 from beamchat.models.tokenizer import Control
+from beamchat.models.training.packing import Example, pack
 
 
 @pytest.fixture(scope="module")

@@ -64,7 +64,7 @@ def _app(arguments: Sequence[str]) -> typer.Typer:
 def _bare(context: typer.Context) -> None:
     if not context.invoked_subcommand:
         module, function = BARE
-        _imported(module)[function](context)
+        _imported(module)[function]()
 
 
 def _imported(module: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import typer
 from ...models.errors import BeamchatError
 from ..config import Config
 from ..store.backup import back_up
+from ..store.key import key_source
 
 
 def backup(
@@ -22,5 +23,4 @@ def backup(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C does, it then removes the draft
     config = Config.load()
     print(back_up(config, Path(destination)))
-    source = "BEAMCHAT_DB_KEY" if config.db_key else config.key_file
-    print(f"Only the key in {source} opens it. Keep a copy of that somewhere else.", file=sys.stderr)
+    print(f"Only the key in {key_source(config)} opens it. Keep a copy of that somewhere else.", file=sys.stderr)

@@ -13,6 +13,7 @@ from ...engine import BeamchatError, Options, Request
 from ...engine.crew import Crew
 from ...engine.messages import MAX_BATCH, outcome_to_json
 from ...engine.options import given
+from ...models.jsonl import json_line
 from .shared import local_engine, require_utf8, with_search_flags
 
 LONGEST_LINE = 1_000_000
@@ -49,7 +50,7 @@ def _answer_lines(crew: Crew, defaults: Mapping[str, Any]) -> None:
         for request in parsed:
             fields = outcome_to_json(next(replies) if isinstance(request, Request) else request)
             fields.pop("options", None)
-            print(json.dumps(fields, ensure_ascii=False), flush=True)
+            print(json_line(fields), flush=True)
 
 
 def _parse(line: str, defaults: Mapping[str, Any]) -> Request | BeamchatError:

@@ -6,18 +6,14 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-import typer
-
 from ...engine import BeamchatError, Options
 from ...engine.options import given
 from ..config import ENV_FILE, Config
 from .shared import with_search_flags
 
 
-def default(context: typer.Context) -> None:
+def default() -> None:
     """A Discord bot that answers with beam search. Bare, it runs the bot where a token is set, else the chat."""
-    if context.invoked_subcommand:
-        return
     if Config.load().token:
         run()
     else:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import shlex
 import signal
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,8 +18,8 @@ from ...models.dialogues.text import excerpt
 from ...models.errors import BeamchatError
 from ...models.folder import BUNDLED
 from ...models.training.corpora import Corpus, holds_corpora, read_corpora, read_voice
-from ...models.training.journal import CHECKPOINT, JOURNAL, Journal
-from ...models.training.planning import Plan, plan_for
+from ...models.training.journal import CHECKPOINT, Journal
+from ...models.training.planning import MINUTES, Plan, plan_for
 from ...models.training.recipe import Recipe
 from .corpus import Files, describe_skipped, describe_sources, with_reading_flags
 from .shared import local_engine
@@ -26,7 +27,6 @@ from .shared import local_engine
 if TYPE_CHECKING:
     from ...models.training.trainer import Trainer
 
-DEFAULT_MINUTES = 4
 SAMPLES = 5
 PLOT_WIDTH, PLOT_HEIGHT = 60, 8
 INTERRUPTED = 130
@@ -41,7 +41,7 @@ def train(
         typer.Option("--from", metavar="ja|scratch|FOLDER", help="Default: ja for Japanese replies, else scratch."),
     ] = None,
     minutes: Annotated[
-        float | None, typer.Option(help=f"The time budget. Default: {DEFAULT_MINUTES}, and none for a recipe.")
+        float | None, typer.Option(help=f"The time budget. Default: {MINUTES}, and none for a recipe.")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint in --out.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out.")] = False,
@@ -55,51 +55,51 @@ def train(
     read_options: ReadOptions,
 ) -> None:
     """Train a bot of your own from dialogue files."""
-    if minutes is not None and not minutes > 0:
+    if minutes is not None and not 0 < minutes < math.inf:
         raise BeamchatError("--minutes must be more than 0.")
     _require_usable(out, resume=resume, overwrite=overwrite)
     console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
     with console.status("Reading the dialogues"):
-        if voice or recipe or (not start and len(files) == 1 and holds_corpora(files[0])):
+        if voice or recipe or (start in (None, "scratch") and len(files) == 1 and holds_corpora(files[0])):
             plan = _recipe_plan(files, voice, recipe, start)
         else:
             reading = read_dialogues(files, read_options)
             console.print(*describe_sources(reading), *describe_skipped(reading, 10), sep="\n")
             plan = plan_for(reading, start)
-            minutes = minutes or DEFAULT_MINUTES
         console.print(*plan.remarks, sep="\n")
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
         from ...models.training.trainer import Trainer
 
         try:
             out.mkdir(parents=True, exist_ok=True)
-            for name in (CHECKPOINT, JOURNAL) * overwrite:
-                (out / name).unlink(missing_ok=True)
+            if overwrite:  # the rest stays until there is a model to replace it
+                (out / CHECKPOINT).unlink(missing_ok=True)
         except OSError as error:
             raise BeamchatError(f"Cannot make the model folder: {error}") from error
-        trainer = Trainer(plan, out, 60 * (minutes or math.inf))
+        trainer = Trainer(plan, out, minutes and 60 * minutes)
     _run(trainer, console)
     if (trainer.journal.step or trainer.steps) < trainer.steps:
         console.print("Stopped, and saved. Run the same command with --resume to go on.")
         raise typer.Exit(INTERRUPTED)
     console.print(*_plot(trainer.journal.losses), sep="\n")
-    if minutes and len(trainer.journal.losses) < 0.9 * trainer.steps:
+    if trainer.journal.budget and len(trainer.journal.losses) < 0.9 * trainer.steps:
         taken = f"{len(trainer.journal.losses):,} of {trainer.steps:,} steps"
-        console.print(f"The time allowed for {taken}. More --minutes would give a better model.")
+        console.print(f"The time allowed for {taken}. For a better model, --overwrite it with more --minutes.")
     engine, exchanges = local_engine(), plan.voice.validation or plan.corpus.validation or plan.corpus.training
     for context, _ in exchanges[:SAMPLES]:
         reply = engine.reply(context, model=str(out.absolute()))
         console.print(f"  > {excerpt(context[-1], 100)}\n    {excerpt(reply.text, 100)}")
-    console.print(f"Done. Try it: beamchat chat --model {out}")
+    console.print(f"Done. Try it: beamchat chat --model {shlex.quote(str(out.absolute()))}")
 
 
 def _require_usable(out: Path, *, resume: bool, overwrite: bool) -> None:
     if resume and overwrite:
         raise BeamchatError("Give --resume or --overwrite, not both.")
     if resume and not (out / CHECKPOINT).exists():
-        raise BeamchatError(f"There is no checkpoint to resume in {out}. Run the command without --resume.")
+        raise BeamchatError(f"There is no checkpoint to resume in {out}. Start afresh, without --resume.")
     if not (resume or overwrite) and out.exists() and any(out.iterdir()):
-        raise BeamchatError(f"{out} is not empty. Add --resume to go on, or --overwrite, or choose another --out.")
+        go_on = "--resume to go on, or " * (out / CHECKPOINT).exists()
+        raise BeamchatError(f"{out} is not empty. Add {go_on}--overwrite, or choose another --out.")
 
 
 def _recipe_plan(files: Sequence[Path], voice: Path | None, recipe: Path | None, start: str | None) -> Plan:

@@ -20,6 +20,8 @@ SECONDS_FOR_LOCK = 30  # how long to wait for another process's write
 URGENT_SECONDS_FOR_LOCK = 2
 RETRY_SECONDS = 0.02
 
+AMONG = "IN (SELECT value FROM json_each(?))"
+
 Row = dict[str, Any]
 
 
@@ -60,7 +62,7 @@ class Database:
 
 
 def id_list(ids: Iterable[int]) -> str:
-    """Ids as one parameter, for `IN (SELECT value FROM json_each(?))`."""
+    """Ids as one parameter, for `AMONG`."""
     return json.dumps(list(ids))
 
 

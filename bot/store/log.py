@@ -2,16 +2,17 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Collection
 from dataclasses import asdict
 from typing import Literal
 
 from ...engine import Candidate, Options
-from .database import Database, Row, id_list
+from .database import AMONG, Database, Row, id_list
 from .records import Exchange, Place
 
-DELETE_BATCH = 10
-DELETE_PAUSE = 0.01  # seconds between batches: time for the several queries of a reply
+LARGEST_DELETION = 10  # exchanges at once
+DELETION_SECONDS = 0.02  # what a batch should take; in a large log, one exchange takes longer
 
 Column = Literal[
     "id", "guild_id", "channel_id", "parent_channel_id", "user_id", "prompt_message_id", "reply_message_id"
@@ -97,10 +98,8 @@ class Log:
     async def forget(self, column: Column, ids: Collection[int]) -> list[int]:
         """Delete the exchanges that have one of `ids` in `column`. Returns the ids of their replies."""
         if column == "user_id":
-            await self._database.run(
-                "DELETE FROM ratings WHERE user_id IN (SELECT value FROM json_each(?))", id_list(ids)
-            )
-        return await self._delete(f"{column} IN (SELECT value FROM json_each(?))", id_list(ids))
+            await self._database.run(f"DELETE FROM ratings WHERE user_id {AMONG}", id_list(ids))
+        return await self._delete(f"{column} {AMONG}", id_list(ids))
 
     async def expire(self, guild_id: int, before: float) -> None:
         await self._delete("guild_id = ? AND created_at < ?", guild_id, before)
@@ -111,17 +110,19 @@ class Log:
     async def _delete(self, condition: str, *parameters: object) -> list[int]:
         """A batch at a time, so that replies go on while a large server's log is deleted."""
         replies: list[int] = []
+        batch = 1
         # Most messages that get deleted are not ours, and a look needs no lock.
         while await self._database.run(f"SELECT 1 FROM exchanges WHERE {condition} LIMIT 1", *parameters):
+            began = time.monotonic()
             rows = await self._database.erase(
-                f"DELETE FROM exchanges WHERE id IN (SELECT id FROM exchanges WHERE {condition} LIMIT {DELETE_BATCH}) "
+                f"DELETE FROM exchanges WHERE id IN (SELECT id FROM exchanges WHERE {condition} LIMIT {batch}) "
                 "RETURNING reply_message_id",
                 *parameters,
             )
             replies += [row["reply_message_id"] for row in rows]
-            if len(rows) < DELETE_BATCH:
-                break
-            await asyncio.sleep(DELETE_PAUSE)
+            took = time.monotonic() - began
+            batch = min(batch + 1, LARGEST_DELETION) if took < DELETION_SECONDS else max(batch // 2, 1)
+            await asyncio.sleep(min(took, DELETION_SECONDS))  # time for the several queries of a reply
         return replies
 
     async def _select(self, clauses: str, *parameters: object) -> list[Exchange]:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .database import Database, id_list
+from .database import AMONG, Database, id_list
 from .records import WHOLE_SERVER, Place, Rules
 
 
@@ -18,8 +18,7 @@ class Preferences:
         """The options set on a place and on each that holds it, by channel id, nearest first."""
         scopes = [*place.channels, WHOLE_SERVER]
         rows = await self._database.run(
-            "SELECT channel_id, options FROM settings "
-            "WHERE guild_id = ? AND channel_id IN (SELECT value FROM json_each(?))",
+            f"SELECT channel_id, options FROM settings WHERE guild_id = ? AND channel_id {AMONG}",
             *(place.guild_id, id_list(scopes)),
         )
         return {scope: {} for scope in scopes} | {row["channel_id"]: json.loads(row["options"]) for row in rows}

@@ -12,7 +12,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from .database import Database, id_list
+from .database import AMONG, Database, id_list
 from .grams import query_grams
 from .log import exchange_of
 from .records import DAY, NO_GUILD, Exchange
@@ -21,7 +21,6 @@ NEWEST = 2**63 - 1
 LONGEST_SEARCH = 100
 BATCH = 500
 _TOP_CHANNEL = "coalesce(parent_channel_id, channel_id)"
-_AMONG = "IN (SELECT value FROM json_each(?))"
 
 Id = Annotated[int, Field(ge=0, le=NEWEST)]
 RATINGS = {"good": 1, "bad": -1}
@@ -78,7 +77,7 @@ class Finder:
             for _, index in others:
                 left = left and await self._narrow(left, index)
             rows = await self._database.run(
-                f"SELECT * FROM log WHERE id {_AMONG} AND {conditions} ORDER BY id {order} LIMIT ?",
+                f"SELECT * FROM log WHERE id {AMONG} AND {conditions} ORDER BY id {order} LIMIT ?",
                 *(id_list(left), *(value for check in checks for value in check.values), count - len(found)),
             )
             found += map(exchange_of, rows)
@@ -128,8 +127,8 @@ class Finder:
                 midnight = datetime.combine(day, time(), UTC).timestamp() + days_on * DAY
                 checks.append(Sql(f"+created_at {comparison} ?", (midnight,)))
         if filters.readable_channels is not None:
-            checks.append(Sql(f"+{_TOP_CHANNEL} {_AMONG}", (id_list(filters.readable_channels),)))
-            checks.append(Sql(f"channel_id NOT {_AMONG}", (id_list(filters.closed_threads),)))
+            checks.append(Sql(f"+{_TOP_CHANNEL} {AMONG}", (id_list(filters.readable_channels),)))
+            checks.append(Sql(f"channel_id NOT {AMONG}", (id_list(filters.closed_threads),)))
         if filters.text:
             indexes.append(Index("rowid", "search", Sql("search MATCH ?", (query_grams(filters.text),))))
             checks.append(Sql("instr(lower(prompt || char(10) || reply), lower(?))", (filters.text,)))
@@ -151,14 +150,14 @@ class Finder:
         """Several channels have no one order, so they can lead only where a batch holds all their exchanges."""
         if filters.readable_channels is None:
             return []
-        among = Sql(f"{_TOP_CHANNEL} {_AMONG}", (id_list(filters.readable_channels),))
+        among = Sql(f"{_TOP_CHANNEL} {AMONG}", (id_list(filters.readable_channels),))
         index = Index("id", "exchanges INDEXED BY exchanges_by_top_channel", among)
         ids = await self._ids(index, low, high, None, BATCH)
         return [(ids, index)] if len(ids) < BATCH else []
 
     async def _narrow(self, ids: list[int], index: Index) -> list[int]:
         # An ordinary index is quickest asked id by id. FTS5 would start its query again for each, so it scans.
-        among = f"{index.condition.text} AND {'+' * (index.table == 'search')}{index.id} {_AMONG}"
+        among = f"{index.condition.text} AND {'+' * (index.table == 'search')}{index.id} {AMONG}"
         narrowed = index._replace(condition=Sql(among, (*index.condition.values, id_list(ids))))
         return await self._ids(narrowed, min(ids), max(ids), None, len(ids))
 

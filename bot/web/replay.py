@@ -6,8 +6,9 @@ from typing import Any
 
 from ...engine import Pool, Reply, Request
 from ...models.catalog import outline
+from ..choosing import postable
 from ..config import CORRECTION, Config
-from ..conversation import context_of, postable
+from ..conversation import context_of
 from ..locales import Refusal
 from ..store import Exchange, Store
 from ..text import for_model

@@ -7,6 +7,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +18,7 @@ from filelock import FileLock
 
 from ... import models
 from ...models.catalog import Model
+from ...models.config import BATCH_SIZES
 from ...models.errors import BeamchatError
 from ...models.resources import COMPILED_BYTES, require_compiler_memory, require_disk, require_memory
 from .litert import GRAPHS, PACKED_WEIGHTS, LiteRuntime
@@ -24,6 +26,8 @@ from .litert import GRAPHS, PACKED_WEIGHTS, LiteRuntime
 log = logging.getLogger(__name__)
 
 CHECKSUM = "checksum"
+KEY_DIGITS = 32
+UNUSED_SECONDS = 90 * 24 * 60 * 60
 PACKAGES = ("keras", "ai-edge-litert")
 SOURCES = ("compiler/*.py", "causal.py", "families.py", "layers.py", "networks.py", "signatures.py", "transformer.py")
 
@@ -32,6 +36,8 @@ def compiled(model: Model, cache_dir: Path, before_compiling: Callable[[], None]
     require_memory(model.shape.parameters)
     folder = cache_dir / cache_key(model)
     if is_whole(folder):
+        with suppress(OSError):  # a read-only cache
+            (folder / CHECKSUM).touch()
         return folder
     before_compiling()
     try:
@@ -47,11 +53,13 @@ def compiled(model: Model, cache_dir: Path, before_compiling: Callable[[], None]
 def cache_key(model: Model) -> str:
     """A digest of the weights, the network's shape, and the compiler: its libraries' versions and our own source."""
     sources = [path for pattern in SOURCES for path in sorted(Path(models.__file__).parent.glob(pattern))]
-    digest = hashlib.sha256(repr((model.shape, platform.machine(), [*map(metadata.version, PACKAGES)])).encode())
+    digest = hashlib.sha256(
+        repr((model.shape, BATCH_SIZES, platform.machine(), [*map(metadata.version, PACKAGES)])).encode()
+    )
     for path in (*model.weight_files, *sources):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()[:KEY_DIGITS]
 
 
 def is_whole(folder: Path) -> bool:
@@ -69,8 +77,17 @@ def _checksum(folder: Path) -> bytes:
     return b"%08x" % checksum
 
 
+def _prune(cache_dir: Path) -> None:
+    """Each upgrade and each training run would leave a model behind for good."""
+    for checksum in cache_dir.glob(f"{'[0-9a-f]' * KEY_DIGITS}/{CHECKSUM}"):
+        with suppress(OSError):
+            if checksum.stat().st_mtime < time.time() - UNUSED_SECONDS:
+                shutil.rmtree(checksum.parent)
+
+
 def _compile(model: Model, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)  # new files, since a worker may have the old ones mapped
+    _prune(folder.parent)
     require_disk(folder, COMPILED_BYTES * model.shape.parameters)
     require_compiler_memory()
     log.info("Compiling the model in %s. This happens once.", model.path)

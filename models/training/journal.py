@@ -17,6 +17,7 @@ class Journal(BaseModel):
     sources: list[dict[str, str | int]] = []
     step: int | None = None  # in the recipe; a time budget can skip some
     seconds: float = 0
+    budget: float | None = None  # seconds
     best: float | None = None  # bits a character, of the weights that the folder holds
     losses: list[float] = []  # nats a token, for each step that was taken
 

@@ -1,11 +1,12 @@
 """From a user's dialogues to a training run that suits them."""
 
 import math
-import zlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
+from statistics import fmean
 
 from ..catalog import local_model
 from ..config import LONGEST_BLOCKED, LONGEST_REPLY, Architecture, Decoding, ModelConfig
@@ -20,8 +21,10 @@ from .recipe import Recipe, Stage
 
 FEW = 5000  # exchanges; of fewer than this, each is meant to be learned, and none is held out
 CARE = "care.jsonl"
+INHERITED = ("LICENSE.md", CARE)
+MINUTES = 4
 SAMPLE = 500
-BATCH = 128
+BATCH, USUAL_REPLY = 128, 24  # examples, and tokens
 SMALL = Architecture(width=128, feed_forward=512, encoder_layers=2, decoder_layers=2)
 SMALL_UP_TO = 50_000  # exchanges
 CONTEXT_TURNS = ModelConfig().context_turns
@@ -37,11 +40,12 @@ class Plan:
     base: ModelFolder | None = None  # whose weights it starts from
     journal: Journal = field(default_factory=Journal)
     remarks: Sequence[str] = ()  # what was chosen, and why
+    own: bool = False  # the voice is a user's own dialogues, and there is no corpus
 
     @property
     def inherited(self) -> list[Path]:
         """The files of the base model that go with any model made from it."""
-        return [path for name in ("LICENSE.md", CARE) if self.base and (path := self.base.path / name).exists()]
+        return [path for name in INHERITED if self.base and (path := self.base.path / name).exists()]
 
     @property
     def kept(self) -> list[Exchange]:
@@ -59,8 +63,7 @@ def plan_for(reading: Reading, start: str | None) -> Plan:
     start = start or ("ja" if japanese >= 0.5 else "scratch")
     if start == "scratch":
         shape = SMALL if len(exchanges) <= SMALL_UP_TO else Architecture()
-        texts = (text for context, reply in _sample(exchanges, TOKENIZER_TEXTS) for text in (context[-1], reply))
-        base, tokenizer, config = None, Tokenizer.learn(texts, shape.vocabulary), ModelConfig(architecture=shape)
+        base, tokenizer, config = None, _tokenizer(exchanges, shape.vocabulary), ModelConfig(architecture=shape)
         remarks = [f"Training from scratch with a new tokenizer, {reason}. --from ja fine-tunes the bundled model."]
     else:
         base = _tunable(start)
@@ -74,26 +77,36 @@ def plan_for(reading: Reading, start: str | None) -> Plan:
     decoding = Decoding(
         max_length=min(LONGEST_REPLY, max(Decoding().max_length, max(map(len, replies)) + 8)),
         no_repeat=next((n for n in range(3, LONGEST_BLOCKED + 1) if not any(_repeats(r, n) for r in replies)), 0),
-        voice=bool(base),  # the control token keeps the character apart from what the model knew
+        voice=config.decoding.voice,  # the control token keeps the character apart from what the model knew
     )
-    recipe = _recipe(config.model_copy(update={"decoding": decoding}), len(exchanges), tuning=bool(base))
-    journal = Journal(started_from=start, sources=[source.provenance for source in reading.sources])
-    return Plan(recipe, Corpus(), _split(exchanges), tokenizer, base, journal, remarks)
+    recipe = _recipe(
+        config.model_copy(update={"decoding": decoding}), len(exchanges), fmean(map(len, replies)), bool(base)
+    )
+    journal = Journal(
+        started_from=start, budget=60 * MINUTES, sources=[source.provenance for source in reading.sources]
+    )
+    return Plan(recipe, Corpus(), _split(exchanges), tokenizer, base, journal, remarks, own=True)
 
 
-def _recipe(config: ModelConfig, exchanges: int, *, tuning: bool) -> Recipe:
+def _recipe(config: ModelConfig, exchanges: int, reply_tokens: float, tuning: bool) -> Recipe:
+    batch = round(BATCH * USUAL_REPLY / min(max(reply_tokens, USUAL_REPLY), LONGEST_REPLY))  # for the memory's sake
     passes = max(4, 1000 / math.sqrt(exchanges))  # 70 for 200 exchanges, and 10 for 10,000
-    steps = max(100, round(passes * exchanges / BATCH * (1 / OWN_SHARE if tuning else 3)))
+    steps = max(100, round(passes * exchanges / batch * (1 / OWN_SHARE if tuning else 3)))
     stage = Stage(steps=steps, learning_rate=(0.0013 if tuning else 0.004, 0), voice_share=1, dropout=0.1)
     return Recipe(
         model=config,
         stages=[stage],
-        batch=BATCH,
+        batch=batch,
         weight_decay=0 if tuning else 0.1,
         precision="float32",  # bfloat16 is many times slower on a processor that lacks it
         checkpoint_every=100,
-        own_dialogues=True,
     )
+
+
+def _tokenizer(exchanges: list[Exchange], size: int) -> Tokenizer:
+    # SentencePiece passes over a long text, and needs room for each character.
+    texts = [text[:1000] for context, reply in _sample(exchanges, TOKENIZER_TEXTS) for text in (context[-1], reply)]
+    return Tokenizer.learn(texts, max(size, len(set("".join(texts))) + 1000))
 
 
 def _tunable(name: str) -> ModelFolder:
@@ -107,14 +120,14 @@ def _normalized(exchange: Exchange) -> Exchange:
 
 
 def _split(exchanges: list[Exchange]) -> Corpus:
-    """Hold out about `SAMPLE` by their prompts, or 2% if that is fewer."""
-    corpus, one_in = Corpus(), max(50, len(exchanges) // SAMPLE)
-    for exchange in exchanges:
-        held_out = len(exchanges) >= FEW and zlib.crc32(exchange.context[-1].encode()) % one_in == 0
-        (corpus.validation if held_out else corpus.training).append(exchange)
-    if corpus.validation and len(corpus.validation) <= 4 * len(exchanges) / one_in:  # else one prompt is much of it all
-        return corpus
-    return Corpus(exchanges, _sample(exchanges, SAMPLE))
+    """Only a prompt that comes once is held out. One that is repeated is meant to be learned."""
+    counts = Counter(context[-1] for context, _ in exchanges)
+    lone = [exchange for exchange in exchanges if counts[exchange.context[-1]] == 1]
+    if len(lone) < FEW:
+        return Corpus(exchanges, _sample(exchanges, SAMPLE))
+    held_out = _sample(lone, min(SAMPLE, len(lone) // 50))
+    prompts = {context[-1] for context, _ in held_out}
+    return Corpus([exchange for exchange in exchanges if exchange.context[-1] not in prompts], held_out)
 
 
 def _sample(exchanges: list[Exchange], count: int) -> list[Exchange]:

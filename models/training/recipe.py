@@ -35,7 +35,6 @@ class Recipe(BaseModel):
     precision: str = Field("mixed_bfloat16", pattern="^(mixed_bfloat16|float32)$")
     checkpoint_every: PositiveInt = 250
     seed: int = 0
-    own_dialogues: bool = False  # a user's, and not the public corpora
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -1,5 +1,6 @@
 """What a model practises while it is fine-tuned, so that it keeps what it knew without the data that taught it."""
 
+import warnings
 from collections.abc import Sequence
 from functools import partial
 from random import Random
@@ -11,9 +12,9 @@ from numpy.typing import NDArray
 
 from ..layers import Tensor, joined
 from ..masks import MASKED
-from ..packing import Example
 from ..tokenizer import Control, lay_out
 from ..transformer import Transformer
+from .packing import Example
 
 OPENINGS = (
     "こんにちは",
@@ -44,7 +45,8 @@ def _sample(network: Transformer, sources: list[list[int]], generator: np.random
     replies: list[list[int]] = [[] for _ in sources]
     running, tokens = np.arange(len(sources)), np.full((len(sources), 1), Control.START)
     for position in range(min(LONGEST_TURN, network.shape.target_length)):
-        logits, fresh, _ = network.decode(tokens, np.full_like(tokens, position), 0.0, memory, hidden, past)
+        with warnings.catch_warnings(action="ignore"):  # of a softmax over one entry, which the first token's is
+            logits, fresh, _ = network.decode(tokens, np.full_like(tokens, position), 0.0, memory, hidden, past)
         totals = ops.convert_to_numpy(ops.softmax(logits[:, 0])).cumsum(axis=1)
         tokens = (totals < generator.random((len(totals), 1)) * totals[:, -1:]).sum(axis=1, keepdims=True)
         for row, token in zip(running, tokens[:, 0].tolist(), strict=True):

@@ -1,7 +1,6 @@
 """The training loop: stages, validation, checkpoints and resume, on any Keras backend."""
 
 import math
-import shutil
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -16,14 +15,14 @@ from .. import networks
 from ..errors import BeamchatError
 from ..files import replacing
 from ..folder import ModelFolder
-from ..packing import Example, pack
 from ..tokenizer import Control, Tokenizer
 from ..transformer import Transformer
 from .corpora import Exchange, bits_per_character
 from .examples import Examples
 from .journal import CHECKPOINT, Journal
 from .optimizer import Muon
-from .planning import Plan
+from .packing import Example, pack
+from .planning import INHERITED, Plan
 from .recipe import Stage
 from .rehearsal import OPENINGS, self_talk
 
@@ -41,8 +40,8 @@ class Trainer:
     With a budget of `seconds`, it skips ahead in the recipe as the time goes, so the learning rate still runs down.
     """
 
-    def __init__(self, plan: Plan, out: Path, seconds: float = math.inf) -> None:
-        self.plan, self.recipe, self._seconds = plan, plan.recipe, seconds
+    def __init__(self, plan: Plan, out: Path, seconds: float | None = None) -> None:
+        self.plan, self.recipe = plan, plan.recipe
         self.folder, self.checkpoint = ModelFolder(out), out / CHECKPOINT
         self.steps = sum(stage.steps for stage in self.recipe.stages)
         self.journal, self.stopping = plan.journal.model_copy(deep=True), False
@@ -56,13 +55,13 @@ class Trainer:
         if resuming:
             self.journal = Journal.read(out) or self.journal
             self._require_same_run()
+        self.journal.budget = seconds or self.journal.budget
 
     def run(self) -> Iterator[Progress]:
         """Train from the last checkpoint to the recipe's end, yielding after each step. `stopping` saves and ends."""
         keras.utils.set_random_seed(self.recipe.seed)
         policy = keras.config.dtype_policy()
         keras.config.set_dtype_policy(self.recipe.precision)
-        self._began = time.monotonic() - self.journal.seconds
         try:
             first_step = 0
             for stage in self.recipe.stages:
@@ -80,7 +79,7 @@ class Trainer:
             raise BeamchatError(f"The run in {out} learns a voice. Resume it with the same --voice.")
         if self.journal.started_from != self.plan.journal.started_from:
             raise BeamchatError(f"The run in {out} started from {self.journal.started_from}. Give the same --from.")
-        if self.recipe.own_dialogues and self.journal.sources != self.plan.journal.sources:
+        if self.plan.own and self.journal.sources != self.plan.journal.sources:
             raise BeamchatError(f"The run in {out} read other dialogues. Give the same files, or --overwrite it.")
         self.journal.sources += [each for each in self.plan.journal.sources if each not in self.journal.sources]
 
@@ -89,6 +88,7 @@ class Trainer:
         step = _taken(network) if journal.step is None else journal.step
         stream = self._stream(stage, Random(f"{self.recipe.seed} {first_step}"))
         stream = islice(stream, min(step - first_step, _taken(network)) * self.recipe.batch, None)
+        self._began = time.monotonic() - journal.seconds
         while step < last_step:
             network.optimizer.learning_rate = stage.rate_at(step - first_step)
             network.seed_dropout(step)  # a checkpoint does not hold the random state
@@ -107,7 +107,7 @@ class Trainer:
         """How many of the recipe's steps the one just taken must count for, if the rest are to fit in the time left."""
         before, self.journal.seconds = self.journal.seconds, time.monotonic() - self._began
         self._durations.append(self.journal.seconds - before)
-        if (time_left := self._seconds - self.journal.seconds) <= 0:
+        if (time_left := (self.journal.budget or math.inf) - self.journal.seconds) <= 0:
             return self.steps
         self._owed += (self.steps - step) * min(self._durations) / time_left * (len(self._durations) > 3)
         stride = max(1, int(self._owed))
@@ -116,11 +116,12 @@ class Trainer:
 
     def _stream(self, stage: Stage, random: Random) -> Iterator[Example]:
         plan, examples = self.plan, self.examples
-        if not self.recipe.own_dialogues:
+        if not self.plan.own:
             return examples.mixture(plan.corpus.training, plan.voice.training, stage.voice_share, random)
         if not plan.base:
             return examples.own(plan.voice.training, random)
-        openings = [*map(examples.tokenizer.encode, [*OPENINGS, *(e.context[-1] for e in plan.voice.validation[:4])])]
+        prompts = OPENINGS if plan.base.decoding.voice else [context[-1] for context, _ in plan.voice.validation]
+        openings = [*map(examples.tokenizer.encode, prompts)]
         networks.fill(base := Transformer(plan.base.shape), plan.base)
         return examples.rehearsing(plan.voice.training, plan.kept, self_talk(base, openings, random), random)
 
@@ -141,17 +142,17 @@ class Trainer:
 
     def _save(self, network: Transformer) -> dict[str, float]:
         """The checkpoint is always the latest. For a user's own dialogues, the model beside it is the best so far."""
-        voiced = (
-            Control.VOICE if self.examples.config.decoding.voice or not self.recipe.own_dialogues else Control.START
-        )
+        voiced = Control.VOICE if self.examples.config.decoding.voice or not self.plan.own else Control.START
         sets = {"corpus": (self.plan.corpus.validation, Control.START), "voice": (self.plan.voice.validation, voiced)}
         bits = {name: self._bits(network, held_out, start) for name, (held_out, start) in sets.items() if held_out}
-        if not self.recipe.own_dialogues or self.journal.best is None or bits["voice"] < self.journal.best:
+        if not self.plan.own or self.journal.best is None or bits["voice"] < self.journal.best:
             self.folder.write(self.examples.config, self.examples.tokenizer, network.serialize())
             self.journal.best = bits.get("voice")
-        for inherited in self.plan.inherited:
-            if not (self.folder.path / inherited.name).exists():
-                shutil.copyfile(inherited, self.folder.path / inherited.name)
+        inherited = {path.name: path.read_bytes() for path in self.plan.inherited}
+        for name in INHERITED * self.plan.own:  # an overwritten model's do not carry over
+            (self.folder.path / name).unlink(missing_ok=True)
+            if name in inherited:
+                (self.folder.path / name).write_bytes(inherited[name])
         with replacing(self.checkpoint) as draft:
             network.save_weights(draft)
         self.journal.write(self.folder.path)

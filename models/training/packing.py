@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .tokenizer import Control
+from ..tokenizer import Control
 
 EXAMPLES_PER_ROW = 4
 
