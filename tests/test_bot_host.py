@@ -141,6 +141,7 @@ async def test_unloading_in_the_middle_of_a_decode_leaves_nothing_behind(offline
         before = belongings(host)
         await host.load_extension(EXTENSION)
         await scene.join(host)
+        host.get_cog("BeamchatMentions").seconds_to_finish = 0.1
         with scene.stalled():
             for text in "一二":
                 await scene.server.say(scene.member, scene.channel, f"{scene.mention} {text}")

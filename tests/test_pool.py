@@ -146,22 +146,14 @@ async def test_a_worker_killed_while_replying_loses_no_request(make_pool, engine
 async def test_a_worker_that_hangs_is_replaced_and_its_request_is_retried(make_pool, engine, monkeypatch, caplog):
     async with make_pool() as pool:
         hung = process_of(pool)
-        with monkeypatch.context() as patch:  # only for the wait that follows this reply: a start takes longer
-            pool.workers[0].link.receive = patient_until_a_reply(pool.workers[0].link.receive, patch)
-            await pool.reply("おはよう")
-            hung.suspend()
+        link, patience = pool.workers[0].link, supervision.HANG_SECONDS
+        close = link.close
+        link.close = lambda: monkeypatch.setattr(supervision, "HANG_SECONDS", patience) or close()  # a start is slower
+        hung.suspend()
+        monkeypatch.setattr(supervision, "HANG_SECONDS", 0.1)
         (reply,) = await all_of(pool.reply("猫"))
         assert not hung.is_running()
     assert reply.text == engine.reply("猫").text and "said nothing" in caplog.text
-
-
-def patient_until_a_reply(receive, patch):
-    async def received():
-        if json.loads(line := await receive())["done"]:
-            patch.setattr(supervision, "HANG_SECONDS", 0.1)
-        return line
-
-    return received
 
 
 async def test_an_idle_worker_is_not_silent(make_pool):

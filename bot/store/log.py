@@ -22,6 +22,7 @@ Column = Literal[
 class Log:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._deletion = 1  # exchanges at once, learned from how long they take
 
     async def add(self, exchange: Exchange) -> None:
         row = asdict(exchange)
@@ -110,10 +111,9 @@ class Log:
     async def _delete(self, condition: str, *parameters: object) -> list[int]:
         """A batch at a time, so that replies go on while a large server's log is deleted."""
         replies: list[int] = []
-        batch = 1
         # Most messages that get deleted are not ours, and a look needs no lock.
         while await self._database.run(f"SELECT 1 FROM exchanges WHERE {condition} LIMIT 1", *parameters):
-            began = time.monotonic()
+            began, batch = time.monotonic(), self._deletion
             rows = await self._database.erase(
                 f"DELETE FROM exchanges WHERE id IN (SELECT id FROM exchanges WHERE {condition} LIMIT {batch}) "
                 "RETURNING reply_message_id",
@@ -121,7 +121,9 @@ class Log:
             )
             replies += [row["reply_message_id"] for row in rows]
             took = time.monotonic() - began
-            batch = min(batch + 1, LARGEST_DELETION) if took < DELETION_SECONDS else max(batch // 2, 1)
+            self._deletion = min(batch + 1, LARGEST_DELETION) if took < DELETION_SECONDS else max(batch // 2, 1)
+            if len(rows) < batch:
+                break
             await asyncio.sleep(min(took, DELETION_SECONDS))  # time for the several queries of a reply
         return replies
 
