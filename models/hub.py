@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from contextlib import suppress
+from http import HTTPStatus
 from pathlib import Path
 
 from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
@@ -27,8 +28,11 @@ def download(repository: str, revision: str | None) -> Pretrained:
 
     def fetch(names: Iterable[str]) -> None:
         for name in names:
-            with suppress(errors.RemoteEntryNotFoundError):
+            try:
                 hf_hub_download(repository, name, revision=model.path.name)  # the commit that the first file was of
+            except errors.HfHubHTTPError as error:
+                if error.response.status_code != HTTPStatus.NOT_FOUND:  # a mirror may send no more than that status
+                    raise
 
     try:
         model = Pretrained(Path(hf_hub_download(repository, CONFIG, revision=revision)).parent)

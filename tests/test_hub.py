@@ -20,7 +20,7 @@ class Hub(BaseHTTPRequestHandler):
         server.asked.append(path)
         status, code = server.refusal or (200, "")
         if not (body := server.files.get(path.rpartition("/")[2], b"")):
-            status, code = server.refusal or (404, "EntryNotFound")
+            status, code = server.refusal or (404, "EntryNotFound" if path.endswith(".json") else "")
         self.send_response(status)
         headers = {"X-Error-Code": code, "X-Repo-Commit": COMMIT, "ETag": hashlib.sha256(body).hexdigest()}
         for name, value in (headers | {"Content-Length": len(body)}).items():
