@@ -30,8 +30,9 @@ def download(repository: str, revision: str | None) -> Pretrained:
         for name in names:
             try:
                 hf_hub_download(repository, name, revision=model.path.name)  # the commit that the first file was of
-            except errors.HfHubHTTPError as error:
-                if error.response.status_code != HTTPStatus.NOT_FOUND:  # a mirror may send no more than that status
+            except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
+                cause = _cause(error)  # a mirror may say no more than 404 of a file that is not there
+                if not isinstance(cause, errors.HfHubHTTPError) or cause.response.status_code != HTTPStatus.NOT_FOUND:
                     raise
 
     try:
@@ -52,9 +53,12 @@ def download(repository: str, revision: str | None) -> Pretrained:
     return model
 
 
+def _cause(error: Exception) -> BaseException | None:
+    return error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
+
+
 def _explain(error: Exception) -> str:
-    cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
-    match cause:
+    match cause := _cause(error):
         case errors.GatedRepoError():
             return "it is gated. Accept its terms on Hugging Face, and set HF_TOKEN."
         case errors.RepositoryNotFoundError() | errors.HFValidationError():
