@@ -14,7 +14,7 @@ test: $(VENV)/.installed-dev
 test-all: $(VENV)/.installed-reference
 	$(BIN)/pytest
 
-# The peers have an environment of their own. It takes about half an hour, on an otherwise idle Linux machine.
+# The peers have an environment of their own. Run it on an otherwise idle Linux machine.
 bench: $(BENCH)/.installed
 	$(BENCH)/bin/python benchmarks/exports.py runs/bench
 	$(BENCH)/bin/python benchmarks/race.py runs/bench > runs/bench/race.jsonl
