@@ -129,6 +129,7 @@ def test_eval_reads_prompts_as_windows_saves_them(beamchat):
     assert "2 prompts" in result.stdout and (row[0], row[2], row[3]) == ("size:2", "50.0%", "100.0%")
 
 
+@pytest.mark.slow
 def test_train_writes_a_model_that_replies_and_never_overwrites_one(beamchat):
     Path("data/japanese-corpus").mkdir(parents=True)
     Path("data/japanese-corpus/1.csv").write_text("おはよう,やあ\nただいま,おかえり\n", encoding="utf-8")

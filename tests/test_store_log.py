@@ -70,6 +70,7 @@ async def test_a_deleted_exchange_is_in_no_page_of_the_database_or_its_log(log, 
     assert "秘密".encode() not in plaintext(config) and kept.prompt.encode() in plaintext(config)
 
 
+@pytest.mark.slow
 async def test_after_a_long_churn_the_pages_hold_exactly_the_live_texts(log, config):
     chance, live = random.Random(0), {}
 
