@@ -32,17 +32,14 @@ class Engine:
         """Each request's reply or error, in order. Requests for one model share batches."""
         keys = [object() for _ in requests]
         outcomes: dict[Hashable, Outcome] = {}
-        unanswered: set[Hashable] = {*keys}
         with self._lock:
             try:
                 for key, request in zip(keys, requests, strict=True):
                     self._scheduler.add(key, self.settings.routed(request))
-                while unanswered:
+                while len(outcomes) < len(keys):
                     if not self._scheduler.busy:
                         self._news.acquire()
-                    for done, outcome in self._scheduler.step():
-                        outcomes[done] = outcome
-                        unanswered.remove(done)
+                    outcomes.update(self._scheduler.step())
             except BaseException:  # such as Ctrl-C, which can leave a step half done
                 self._scheduler = Scheduler(self.settings, self._news.release)
                 raise

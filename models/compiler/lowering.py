@@ -91,7 +91,7 @@ class Lowering:
             case "RMSNormalization":
                 return self._normalize(x, op.epsilon, self._constants.weight(op.scale, "float32"))
             case "Matmul":
-                return self._multiply(x, rest[0], shape)
+                return emit("BATCH_MATMUL", [x, *rest], shape, schema.BatchMatMulOptionsT())
             case "Softmax":
                 return emit("SOFTMAX", [x], shape, schema.SoftmaxOptionsT(beta=1))
             case "Silu":
@@ -130,9 +130,6 @@ class Lowering:
         mean = emit("MEAN", [squares, self._ints([x.ndim - 1])], column, schema.ReducerOptionsT(keepDims=True))
         factor = emit("RSQRT", [emit("ADD", [mean, epsilon], column)], column)
         return emit("MUL", [emit("MUL", [x, factor], x.shape), scale], x.shape)
-
-    def _multiply(self, left: KerasTensor, right: KerasTensor, shape: Shape) -> int:
-        return self._emit("BATCH_MATMUL", [left, right], shape, schema.BatchMatMulOptionsT())
 
     def _emit(self, name: str, inputs: Sequence[Any], shape: Shape, options: Any = None, dtype: str = "float32") -> int:
         output = self._graph.tensor(shape, dtype)
