@@ -44,7 +44,7 @@ async def work(folder, kind, moment):
     async with open_store(Config(data_dir=folder, key_file=folder / "key")) as store:
         for channel in itertools.count(1):
             await store.preferences.change_options(Place(1, channel), {"size": 2})
-            print(folder.name, channel, flush=True)
+            os.write(1, f"{folder.name} {channel}\\n".encode())  # in one piece, since the kill can come between two
 
 for folder in Path(sys.argv[1]).iterdir():
     if not os.fork():
