@@ -5,23 +5,23 @@ descends from any more, and a mask picks each beam's ancestors. So reordering th
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..models.catalog import Model
-from ..models.config import BATCH_SIZES
-from ..models.masks import MASKED
-from .runtimes import Runtime, allocate, numbered, round_up
+from ..models.catalog import Model, is_small
+from ..models.config import BATCH_SIZES, MASKED
+from .arrays import Arrays, Memory, Room
+from .runtimes import Runtime
 from .scoring import Floats
 from .search import Prediction, Search
 
-CHUNK = 16  # room grows in steps, so that the runtime seldom sees a new shape
-FIRST_ENTRIES = 24  # and 4 for each beam, which is enough for a short reply: most ancestors are shared
+FIRST_ENTRIES = 16  # and 2 for each beam, which is enough for a short reply: most ancestors are shared
 FULL_BYTES = 128 * 2**20  # of keys and values; past this, requests wait
-IDLE_BYTES = 16 * 2**20  # the most that an empty batch keeps
+IDLE_BYTES = 64 * 2**20  # the most that an empty batch keeps
+KEPT_ROOMS = 32
+SMALL_BATCH = 32  # beams; for a small model, more would only push each step out of the processor's cache
 
 
 class Opening(NamedTuple):
@@ -39,65 +39,25 @@ class Member(NamedTuple):
     source_length: int
 
 
-class Room(NamedTuple):
-    requests: int = 0
-    beams: int = 0
-    entries: int = 0
-    source: int = 0
-
-
-class Arrays:
-    """All that a step reads and writes, allocated once."""
-
-    def __init__(self, model: Model, room: Room) -> None:
-        (tensors, heads, head_width), (rows, beams, entries, source) = model.shape.cache, room
-        self.room = room
-        self.ids = allocate(2, rows * beams, dtype=np.int32)  # tokens and positions
-        self.past, self.source, self.fresh = (
-            allocate(tensors, rows, heads, length, head_width) for length in (entries, source, beams)
-        )
-        self.probabilities, self.attention = (allocate(1, rows, beams, n)[0] for n in (model.shape.vocabulary, source))
-        self.mask, self.source_mask = (
-            allocate(1, rows, 1, beams, beams + entries)[0],
-            allocate(1, rows, 1, 1, source)[0],
-        )
-        self.row_numbers, self.beam_numbers = np.arange(rows)[:, None], np.arange(beams)
-        self.mask[:], self.source_mask[:] = MASKED, MASKED
-        self.mask[:, 0, self.beam_numbers, self.beam_numbers] = 0  # each beam sees its own new entry
-        self.seen = self.mask[:, 0, :, beams:]  # [requests, beams, entries]
-        self.seen_by_beam = self.mask.reshape(rows * beams, beams + entries)[:, beams:]
-        self.fresh_by_beam = self.fresh.transpose(1, 3, 0, 2, 4)
-        self.kept = self.past.swapaxes(0, 1), self.source.swapaxes(0, 1), self.seen, self.source_mask  # by request
-
-    def bind(self, runtime: Runtime, rows: int) -> Callable[[], None]:
-        tokens, positions = (ids.reshape(-1, self.room.beams)[:rows] for ids in self.ids)
-        inputs = {"tokens": tokens, "positions": positions, "mask": self.mask[:rows]}
-        inputs |= numbered("past", self.past[:, :rows])
-        outputs = {"probabilities": self.probabilities[:rows], **numbered("fresh", self.fresh[:, :rows])}
-        if self.room.source:
-            inputs |= {"source_mask": self.source_mask[:rows], **numbered("source", self.source[:, :rows])}
-            outputs["attention"] = self.attention[:rows]
-        return runtime.bind("decode", inputs, outputs)
-
-
 class Batch:
     """One model's running searches. They fill the first rows of each array."""
 
     def __init__(self, runtime: Runtime, model: Model) -> None:
         self._runtime, self._model = runtime, model
         self._members: list[Member] = []
-        self.arrays = Arrays(model, Room())
-        self._calls: dict[int, Callable[[], None]] = {}  # by the number of rows
+        self._most_beams = SMALL_BATCH if is_small(model) else math.inf
+        self._memory = Memory()
+        self._rooms: dict[Room, Arrays] = {}  # kept, since binding a room's arrays takes as long as a step
+        self.arrays = Arrays(runtime, model, self._memory, Room())
 
     def join(self, search: Search, opening: Opening) -> bool:
         """False where there is no room yet. Every row is as long as the longest, so one long prompt can take it all."""
         row, known, source = len(self._members), opening.past.shape[2], opening.source.shape[2]
-        entries = round_up(known + FIRST_ENTRIES + 4 * search.size, CHUNK)
-        needed, room = Room(1 << row.bit_length(), search.size, entries, round_up(source, 2 * CHUNK)), self.arrays.room
-        unfit = room.beams != needed.beams or room.entries > 2 * needed.entries or room.source > 2 * needed.source
-        room = needed if unfit and not row else Room(*map(max, needed, room))
+        needed = Room(row + 1, search.size, known + FIRST_ENTRIES + 2 * search.size, source)
+        room = (Room(*map(max, needed, self.arrays.room)) if row else needed).rounded()
         entry_bytes = 4 * math.prod(self._model.shape.cache)
-        if row == BATCH_SIZES[-1] or (row and (row + 1) * room.entries * entry_bytes > FULL_BYTES):
+        full = (row + 1) * room.entries * entry_bytes > FULL_BYTES or (row + 1) * room.beams > self._most_beams
+        if row == BATCH_SIZES[-1] or (row and full):
             return False
         self._reserve(room)
         past, sources, seen, source_mask = (array[row] for array in self.arrays.kept)
@@ -120,7 +80,7 @@ class Batch:
         places, arrays = self._free_places(rows), self.arrays
         arrays.ids[:, : rows * width] = tokens, positions
 
-        self._call(rows)()
+        arrays.decode(rows)
 
         row_numbers = arrays.row_numbers[:rows]
         arrays.past[:, row_numbers, :, places] = arrays.fresh_by_beam[:rows]
@@ -130,19 +90,13 @@ class Batch:
             search.advance(Prediction(arrays.probabilities[row], attention))
         return [self._leave(row) for row in reversed(range(rows)) if not self._members[row].search.beams]
 
-    def _call(self, requests: int) -> Callable[[], None]:
-        rows = next(size for size in BATCH_SIZES if size >= requests)
-        if rows not in self._calls:
-            self._calls[rows] = self.arrays.bind(self._runtime, rows)
-        return self._calls[rows]
-
     def _free_places(self, rows: int) -> NDArray[np.intp]:
         """For each beam, an entry that no beam of its request can see."""
         room, best_seen = self.arrays.room, self.arrays.seen[:rows].max(axis=1)
         places: NDArray[np.intp] = best_seen.argsort(kind="stable")[:, : room.beams]
         if all(best_seen.item(row, last) for row, last in enumerate(places[:, -1].tolist())):
             return places
-        self._reserve(room._replace(entries=round_up(room.entries * 5 // 4 + room.beams, CHUNK)))
+        self._reserve(room._replace(entries=room.entries + room.beams + room.entries // 8).rounded())
         return self._free_places(rows)
 
     def _leave(self, row: int) -> Search:
@@ -154,14 +108,19 @@ class Batch:
                 array[row] = array[len(self._members)]
         if self._members:
             self._reserve(self.arrays.room._replace(beams=max(member.search.size for member in self._members)))
-        elif self.arrays.past.nbytes + self.arrays.probabilities.nbytes > IDLE_BYTES:
+        elif self._memory.bytes > IDLE_BYTES:
+            self._memory, self._rooms = Memory(), {}
             self._reserve(Room())
         return left.search
 
     def _reserve(self, room: Room) -> None:
-        if room != self.arrays.room:
-            old, self.arrays, self._calls = self.arrays, Arrays(self._model, room), {}
-            for before, after in zip(old.kept, self.arrays.kept, strict=True):
-                shared = slice(len(self._members)), *map(slice, map(min, before.shape[1:], after.shape[1:]))
-                if self._members:
-                    after[shared] = before[shared]
+        if room == (old := self.arrays).room:
+            return
+        if room not in self._rooms:
+            before, arrays = self._memory.bytes, Arrays(self._runtime, self._model, self._memory, room)
+            if self._memory.bytes > before or len(self._rooms) == KEPT_ROOMS:
+                self._rooms.clear()
+            self._rooms[room] = arrays
+        self.arrays = self._rooms[room]
+        if self._members:
+            self.arrays.take_over(old, len(self._members))

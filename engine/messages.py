@@ -1,7 +1,7 @@
 """What goes into the engine and what comes out, in Python and as JSON."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from ..models.config import BATCH_SIZES
@@ -82,8 +82,8 @@ class Reply:
         return cls(candidates, fields["ms"], Options.parse(fields["options"]), tree)
 
     def to_json(self) -> dict[str, Any]:
-        candidates = [asdict(candidate) for candidate in self.candidates]
-        tree = {"tree": [asdict(node) for node in self.tree]} if self.tree else {}
+        candidates = [vars(candidate).copy() for candidate in self.candidates]  # `asdict` is ten times slower
+        tree = {"tree": [vars(node).copy() for node in self.tree]} if self.tree else {}
         return {
             "reply": self.text,
             "candidates": candidates,

@@ -1,15 +1,16 @@
 """Single passes over a known run of tokens: reading a prompt, and scoring a reply."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..models.catalog import Model
-from ..models.masks import MASKED
+from ..models.config import MASKED
+from .arrays import CHUNK
 from .batch import Opening
-from .runtimes import Function, Runtime, allocate, numbered
+from .runtimes import Function, Runtime, allocate, numbered, round_up
 from .scoring import TINY, Floats
 
 
@@ -19,10 +20,17 @@ class Passes:
     def __init__(self, runtime: Runtime, model: Model) -> None:
         self._runtime, self._cache, self._vocabulary = runtime, model.shape.cache, model.shape.vocabulary
         self.nothing = self._entries(0)[:, 0]
+        self._encoders: dict[int, tuple[dict[str, NDArray[Any]], Floats, Callable[[], None]]] = {}  # by padded length
 
     def encode(self, source: Sequence[int]) -> Floats:
-        inputs = self._ids(source, 0) | {"mask": allocate(1, 1, len(source), len(source))}
-        return self._run("read", inputs, {})
+        length = len(source)
+        if (room := round_up(length, CHUNK)) not in self._encoders:
+            inputs, fresh = self._ids([0] * room, 0) | {"mask": allocate(1, 1, room, room)}, self._entries(room)
+            self._encoders[room] = inputs, fresh, self._runtime.bind("read", inputs, numbered("fresh", fresh))
+        inputs, fresh, run = self._encoders[room]
+        inputs["tokens"][0, :length], inputs["mask"][..., :length], inputs["mask"][..., length:] = source, 0, MASKED
+        run()
+        return fresh[:, 0, :, :length].copy()
 
     def extend(self, past: Floats, tokens: Sequence[int]) -> Floats:
         """`past`, followed by the keys and values of `tokens`."""

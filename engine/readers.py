@@ -18,7 +18,7 @@ from .scoring import Floats
 PERSONA = "You are a friendly chat bot. Answer in one or two short sentences."
 LONGEST_CONTEXT = 512  # tokens, besides the system prompt
 MOST_TURNS = 21
-TOKENS_AT_ONCE = 48  # other requests take their turn between such stretches
+TOKENS_AT_ONCE = 48  # other models take their turn between such stretches
 KEPT_PERSONAS = 4
 
 Reading = Generator[Opening | None, None, None]  # None after each stretch of work, then the result
@@ -45,13 +45,17 @@ class PretrainedReader:
     def __init__(self, model: Pretrained, runtime: Runtime) -> None:
         self._model, self._chat, self._passes = model, model.chat, Passes(runtime, model)
         self.vocabulary = Vocabulary(cache(self._chat.spelling), model.end_tokens)
-        self._openings: dict[tuple[int, ...], Floats] = {}  # the keys and values of system prompts, oldest first
+        self._openings: dict[
+            tuple[int, ...], Floats
+        ] = {}  # the keys and values of system prompts; the last used comes last
 
     def read(self, context: Sequence[str], options: Options) -> Reading:
-        *tokens, last = self.prompt(context, options)
         shared = self._shared_tokens(options.persona or PERSONA)
+        *tokens, last = self.prompt(context, options, len(shared))
         shared = shared if tuple(tokens[: len(shared)]) == shared else ()
-        past = self._openings.get(shared, self._passes.nothing)
+        past = self._openings.pop(shared, self._passes.nothing)
+        if past.size:
+            self._openings[shared] = past
         while (known := past.shape[2]) < len(tokens):
             end = min(known + TOKENS_AT_ONCE, len(shared) if known < len(shared) else len(tokens))
             past = self._passes.extend(past, tokens[known:end])
@@ -61,13 +65,11 @@ class PretrainedReader:
                 yield None
         yield Opening(last, past, self._passes.nothing)
 
-    def prompt(self, context: Sequence[str], options: Options) -> list[int]:
+    def prompt(self, context: Sequence[str], options: Options, system_tokens: int) -> list[int]:
         """The newest exchanges that fit. A prompt that is too long by itself loses its middle."""
         persona, turns = options.persona or PERSONA, list(context[-MOST_TURNS:])
-        limit = min(
-            len(self._shared_tokens(persona)) + LONGEST_CONTEXT,
-            self._model.shape.max_position_embeddings - (options.max_length or 0),
-        )
+        window = self._model.shape.max_position_embeddings
+        limit = min(system_tokens + LONGEST_CONTEXT, window - (options.max_length or 0))
         turns = [_shortened(turn, 8 * LONGEST_CONTEXT) for turn in turns]
         while len(tokens := self._chat.prompt(persona, turns)) > limit and (len(turns) > 1 or len(turns[0]) > 8):
             shorter = len(turns[0]) * limit * 9 // (len(tokens) * 10)

@@ -65,7 +65,8 @@ class Responder:
             options = task.options
             assert options.min_length and options.max_length
             limits = options.min_length, options.max_length, options.no_repeat or 0
-            search = Search(options, Constraints(self.reader.vocabulary, *limits, Bans(task.request.banned)))
+            constraints = Constraints(self.reader.vocabulary, *limits, Bans(task.request.banned))
+            search = Search(options, constraints, traced=task.request.trace)
             self._full = not self._batch.join(search, task.opening)
             if not self._full:
                 task.opening, self._running[search] = None, self._waiting.popleft()

@@ -3,6 +3,7 @@
 Each request has its own `Search`, with its own options. A batch is just the searches that are stepped together.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
@@ -43,11 +44,11 @@ class Hypothesis:
 class Search:
     """One request's search. It is over when `beams` is empty."""
 
-    def __init__(self, options: Options, constraints: Constraints) -> None:
+    def __init__(self, options: Options, constraints: Constraints, *, traced: bool = False) -> None:
         self.size, self.rule, self.constraints = options.size, scoring_rule(options), constraints
         self.beams = [Beam(Draft())]
         self.length = 0  # the tokens in each live beam
-        self.kept: list[Beam] = []  # every continuation that was ever chosen, for the trace
+        self.kept: deque[Beam] = deque(maxlen=None if traced else 0)  # every continuation that was ever chosen
         self._finished: list[Hypothesis] = []
         self._displaced: list[Hypothesis] = []  # finished, then pushed out of a stepwise beam
         self._unfinished: list[Hypothesis] = []

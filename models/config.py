@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 LONGEST_REPLY = 256  # tokens
 LONGEST_BLOCKED = 8  # the n of n-gram blocking
 BATCH_SIZES = (1, 2, 3, 4, 6, 8, 12, 16)  # requests; each has a graph, and other numbers are padded to the next
+MASKED = -1e9
 
 
 class CacheShape(NamedTuple):

@@ -11,9 +11,8 @@ import numpy as np
 from keras import layers, ops
 from safetensors.numpy import save
 
-from .config import Architecture
+from .config import MASKED, Architecture
 from .layers import Embedding, KeysValues, Tensor, attend, dense, joined, norm, split_heads
-from .masks import MASKED
 
 NORM_EPSILON = 1e-6
 

@@ -84,7 +84,11 @@ def searched(jobs):
         options = Options.model_construct(**rules._asdict())  # unchecked, so that a beam can be as wide as the space
         limits = rules.min_length, rules.max_length, rules.no_repeat
         tables[
-            Search(options, Constraints(Vocabulary(table.spellings.__getitem__, {END}), *limits, Bans(rules.banned)))
+            Search(
+                options,
+                Constraints(Vocabulary(table.spellings.__getitem__, {END}), *limits, Bans(rules.banned)),
+                traced=True,
+            )
         ] = table
 
     def predict(search):

@@ -14,7 +14,7 @@ from beamchat.engine.search import Prediction, Search, beam_search
 from beamchat.models.config import CacheShape
 
 TOKENS, END = 24, 0
-MODEL = SimpleNamespace(shape=SimpleNamespace(cache=CacheShape(1, 1, 1), vocabulary=TOKENS))
+MODEL = SimpleNamespace(shape=SimpleNamespace(cache=CacheShape(1, 1, 1), vocabulary=TOKENS, parameters=10**9))
 
 
 def mark(position, token):

@@ -89,8 +89,8 @@ def test_the_system_prompt_is_read_once(tiny_pretrained, cache_dir, monkeypatch,
     "context", [["a " * 40_000 + "why?"], ["😀" * 3000 + "why?"], ["hello"] * 998 + ["why?"]], ids=len
 )
 def test_a_long_conversation_loses_its_oldest_turns_and_a_long_prompt_its_middle(engine, chat, context):
-    tokens = engine.responder().reader.prompt(context, Options(max_length=8))
-    assert LONGEST_CONTEXT / 4 < len(tokens) <= LONGEST_CONTEXT + len(chat.prompt(PERSONA, [""]))
+    tokens = engine.responder().reader.prompt(context, Options(max_length=8), system_tokens=0)
+    assert LONGEST_CONTEXT / 4 < len(tokens) <= LONGEST_CONTEXT
     assert spelled(chat, tokens).endswith("why?|\n|assistant\n")
     assert engine.reply(context, max_length=2).text
 

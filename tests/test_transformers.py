@@ -8,7 +8,7 @@ from beamchat.engine import Engine
 from beamchat.engine.readers import PERSONA
 from beamchat.models import networks
 from beamchat.models.catalog import ENGLISH, find_model
-from beamchat.models.masks import MASKED
+from beamchat.models.config import MASKED
 
 pytestmark = pytest.mark.slow
 

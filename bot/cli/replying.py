@@ -1,11 +1,12 @@
 """`beamchat reply`: one answer, or a stream of them as JSON Lines."""
 
+import codecs
 import json
+import re
 import sys
-import threading
 from collections.abc import Iterator, Mapping
-from queue import Queue
-from typing import Annotated, Any
+from io import BufferedReader
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -45,7 +46,7 @@ def reply(
 
 def _answer_lines(crew: Crew, defaults: Mapping[str, Any]) -> None:
     for lines in _waiting_lines():
-        parsed = [_parse(line, defaults) for line in lines]
+        parsed = [_parse(line, defaults) for line in lines if line.strip()]
         replies = iter(crew.answer([request for request in parsed if isinstance(request, Request)]))
         for request in parsed:
             fields = outcome_to_json(next(replies) if isinstance(request, Request) else request)
@@ -69,20 +70,9 @@ def _parse(line: str, defaults: Mapping[str, Any]) -> Request | BeamchatError:
 
 def _waiting_lines() -> Iterator[list[str]]:
     """Batches of whatever has arrived. A caller that waits for each answer is never kept waiting for more input."""
-    arrived: Queue[str] = Queue(LINES_AT_ONCE)
-
-    def read() -> None:
-        while line := sys.stdin.readline(LONGEST_LINE + 1):
-            rest = line
-            while len(rest) > LONGEST_LINE and not rest.endswith("\n"):
-                rest = sys.stdin.readline(LONGEST_LINE + 1)
-            if line.strip():
-                arrived.put(line)
-        arrived.put("")
-
-    threading.Thread(target=read, daemon=True).start()
-    while True:
-        lines = [arrived.get(), *(arrived.get() for _ in range(min(arrived.qsize(), LINES_AT_ONCE - 1)))]
-        yield [line for line in lines if line]
-        if not lines[-1]:
-            return
+    decoder, rest = codecs.getincrementaldecoder(sys.stdin.encoding)(sys.stdin.errors or "strict"), ""
+    while arrived := cast(BufferedReader, sys.stdin.buffer).read1(2**16):
+        first, *others = re.split("[\r\n]", decoder.decode(arrived))
+        *lines, rest = (rest + first)[: LONGEST_LINE + 1], *others
+        yield from (lines[at : at + LINES_AT_ONCE] for at in range(0, len(lines), LINES_AT_ONCE))
+    yield [rest + decoder.decode(b"", final=True)]

@@ -10,8 +10,8 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
+from ..config import MASKED
 from ..layers import Tensor, joined
-from ..masks import MASKED
 from ..tokenizer import Control, lay_out
 from ..transformer import Transformer
 from .packing import Example
