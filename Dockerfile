@@ -1,7 +1,16 @@
+# A stage of its own, so that only a change to this list or to the pins reinstalls the dependencies.
+FROM python:3.11-slim AS requirements
+COPY pyproject.toml /
+RUN python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], sep="\n")' \
+    < /pyproject.toml > /requirements.txt
+
 FROM python:3.11-slim AS build
-COPY . /source
+COPY --from=requirements /requirements.txt /
+COPY constraints.txt /
 RUN python -m venv /opt/beamchat \
-    && /opt/beamchat/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+    && /opt/beamchat/bin/pip install --no-cache-dir --constraint /constraints.txt --requirement /requirements.txt
+COPY . /source
+RUN /opt/beamchat/bin/pip install --no-cache-dir --no-deps --constraint /constraints.txt /source
 
 FROM python:3.11-slim
 COPY --from=build /opt/beamchat /opt/beamchat

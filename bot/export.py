@@ -22,6 +22,11 @@ _NOT_READ_AS_TEXT = re.compile(
 )
 
 
+def when(timestamp: float) -> str:
+    """To the minute, in UTC."""
+    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M}"
+
+
 def readable(row: dict[str, Any]) -> dict[str, Any]:
     """Ids as strings, since many readers round long numbers, and the time in ISO 8601."""
     row = {name: str(value) if name.endswith("id") and value is not None else value for name, value in row.items()}

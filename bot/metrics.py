@@ -29,12 +29,13 @@ class Metrics:
 
     @contextmanager
     def served(self, port: int, conversation: Conversation) -> Iterator[None]:
-        ProcessCollector(registry=self._registry)
-        self._registry.register(_State(conversation))
         try:
             server, _ = start_http_server(port, LOOPBACK, self._registry)
         except OSError as error:
             raise BeamchatError(f"Cannot serve metrics on BEAMCHAT_METRICS_PORT {port}: {error.strerror}.") from error
+        # Only now, since an opening that could not bind is tried again.
+        ProcessCollector(registry=self._registry)
+        self._registry.register(_State(conversation))
         with server:
             try:
                 yield

@@ -5,7 +5,10 @@ from ..engine.messages import MAX_BAN_CHARACTERS, MAX_BANS
 from ..models.tokenizer import normalize
 from .locales import Refusal
 from .store import Exchange, Store
+from .store.search import RATINGS
 
+ACTIONS = (*RATINGS, "correct", "ban", "delete")  # on an exchange under review
+ANY_ACTION = "|".join(ACTIONS)
 LONGEST_CORRECTION = 1000  # it still fits a message with every character escaped
 
 

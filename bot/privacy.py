@@ -1,5 +1,6 @@
 """A person's data: exporting it, deleting it, and letting it expire."""
 
+import asyncio
 import json
 import time
 
@@ -11,16 +12,27 @@ from .store.records import DAY
 
 async def export_person(store: Store, user_id: int, guild_id: int) -> bytes:
     """What is stored about a person, as JSON. Asked in a server, it holds that server's part alone."""
-    sections = {
-        "exchanges": [exported(exchange) for log in store.logs for exchange in await log.of_person(user_id)],
-        "ratings": [readable(rating) for log in store.logs for rating in await log.ratings_by(user_id)],
-        "reports": [readable(report) for report in await store.reports.made_by(user_id)],
-    }
-    export = {
-        name: [row for row in rows if guild_id in (NO_GUILD, int(row["guild_id"]))] for name, rows in sections.items()
-    }
-    person = {"user_id": str(user_id), "opted_out": await store.preferences.opted_out(user_id)}
-    return json.dumps(person | export, ensure_ascii=False, indent=1).encode()
+    exchanges = [exchange for log in store.logs for exchange in await log.of_person(user_id)]
+    ratings = [rating for log in store.logs for rating in await log.ratings_by(user_id)]
+    reports = await store.reports.made_by(user_id)
+    guilds = sorted(await store.guilds()) if guild_id == NO_GUILD else [guild_id]
+    ignored_in = [str(each) for each in guilds if user_id in (await store.preferences.rules(each)).ignored_members]
+    opted_out = await store.preferences.opted_out(user_id)
+
+    def encode() -> bytes:
+        sections = {
+            "exchanges": map(exported, exchanges),
+            "ratings": map(readable, ratings),
+            "reports": map(readable, reports),
+        }
+        export = {
+            name: [row for row in rows if guild_id in (NO_GUILD, int(row["guild_id"]))]
+            for name, rows in sections.items()
+        }
+        person = {"user_id": str(user_id), "opted_out": opted_out, "ignored_in": ignored_in}
+        return json.dumps(person | export, ensure_ascii=False, indent=1).encode()
+
+    return await asyncio.to_thread(encode)  # a long history would hold up every reply
 
 
 async def forget_person(conversation: Conversation, user_id: int) -> int:

@@ -26,11 +26,15 @@ def route(context: Sequence[str]) -> tuple[Half, list[str]]:
     return half, turns[half]
 
 
+def is_japanese(text: str) -> bool:
+    return bool(_JAPANESE.search(unicodedata.normalize("NFKC", text)))
+
+
 def _language(text: str) -> Half | None:
     """None for text that could belong to either: no letters, or one short word."""
-    text = unicodedata.normalize("NFKC", text)
-    if _JAPANESE.search(text):
+    if is_japanese(text):
         return "ja"
+    text = unicodedata.normalize("NFKC", text)
     words = [word for word in _words(text) if len(word) > 1]  # single letters draw faces, as in m(_ _)m
     return "other" if len(words) > 1 or (words and len(words[0]) > SHORT_WORD) else None
 

@@ -4,8 +4,11 @@ import re
 from pathlib import Path
 from string import Formatter
 
-from beamchat.bot.locales import catalog
+import pytest
+
+from beamchat.bot.locales import Words, catalog
 from beamchat.engine import Options
+from beamchat.engine.routing import route
 
 BOT = Path(__file__).resolve().parents[1] / "bot"
 
@@ -27,3 +30,8 @@ def test_every_key_that_the_code_names_exists():
     source = "".join(path.read_text("utf-8") for path in BOT.rglob("*.py"))
     named = set(re.findall(rf'"((?:{"|".join(catalog("en"))})\.\w+)"', source))
     assert len(named) > 40 and named <= set(fields("en"))
+
+
+@pytest.mark.parametrize(("prompt", "half"), [("hello there (・ω・)", "other"), ("ｵﾊﾖｳ", "ja"), ("𠮷", "ja")])
+def test_a_notice_is_in_the_language_of_the_model_that_answers(prompt, half):
+    assert route([prompt])[0] == half and Words.for_prompt(prompt, None) == Words.for_locale(half)

@@ -14,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from beamchat.bot import conversation, posting
 from beamchat.bot.cogs import mentions
 from beamchat.bot.limiter import Limiter
+from beamchat.bot.metrics import Metrics
 from beamchat.bot.standalone import StandaloneBot
 from beamchat.bot.store import database
 from beamchat.bot.store.key import database_key
@@ -201,6 +202,17 @@ async def test_a_metrics_port_that_is_taken_is_named_and_leaves_no_worker(bot_co
             async with loopback() as server, server.running(bot):
                 pass
     assert psutil.Process().children() == before
+
+
+async def test_metrics_come_once_each_after_a_port_that_was_taken(scene):
+    retried = Metrics()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(BeamchatError), retried.served(port, scene.conversation):
+            pass
+    with retried.served(port, scene.conversation):
+        names = [family.name for family in retried._registry.collect()]
+    assert "beamchat_waiting" in names and len(names) == len(set(names))
 
 
 async def test_it_opens_as_many_shards_as_discord_asks_for_and_answers_on_each(bot_config, errors, monkeypatch):

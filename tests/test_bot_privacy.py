@@ -2,14 +2,19 @@
 
 import gzip
 import json
+import threading
 import time
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
-from bots import DAY, EN, exchange_in
+from bots import DAY, EN, exchange_in, until
 from pages import plaintext
 
 from beamchat.bot import privacy
+from beamchat.bot.cogs.deletions import Deletions
 from beamchat.bot.store import Place, Rules
+from beamchat.engine import BeamchatError
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -54,6 +59,41 @@ async def test_a_large_export_is_compressed(scene, monkeypatch):
     await scene.ask("mine")
     packed = (await press(scene, "Export my data")).files["beamchat.json.gz"]
     assert json.loads(gzip.decompress(packed))["exchanges"][0]["prompt"] == "mine"
+
+
+async def test_an_export_says_which_servers_ignore_one(scene):
+    other = scene.server.add_guild()
+    await scene.store.preferences.change_rules(other.id, lambda _: Rules(ignored_members={scene.member.id}))
+    assert (await export(scene))["ignored_in"] == []
+    await scene.command("admin", by=scene.admin, ignore=scene.member)
+    assert (await export(scene))["ignored_in"] == [str(scene.guild.id)]
+    assert json.loads(await privacy.export_person(scene.store, scene.admin.id, scene.guild.id))["ignored_in"] == []
+    everything = await export(scene, where=scene.server.dm(scene.member))
+    assert everything["ignored_in"] == [str(scene.guild.id), str(other.id)]
+
+
+async def test_an_export_is_encoded_and_compressed_off_the_event_loop(scene, monkeypatch):
+    threads = []
+
+    def note_thread():
+        threads.append(threading.current_thread())
+
+    monkeypatch.setattr(privacy, "json", SimpleNamespace(dumps=lambda *_, **__: note_thread() or "{}"))
+    monkeypatch.setattr("beamchat.bot.views.privacy.gzip", SimpleNamespace(compress=lambda *_: note_thread() or b"x"))
+    monkeypatch.setattr("beamchat.bot.views.privacy.LARGEST_PLAIN_EXPORT", 0)
+    await press(scene, "Export my data")
+    assert len(threads) == 2 and threading.current_thread() not in threads
+
+
+async def test_expiry_starts_even_if_the_store_does_not_open_at_first(errors):
+    service = SimpleNamespace(bot=None, conversation=AsyncMock(side_effect=BeamchatError("locked")))
+    deletions = Deletions(service)
+    with pytest.raises(BeamchatError):
+        await deletions.on_ready()
+    assert deletions.expire_old.is_running()
+    await until(lambda: errors)
+    assert "will try again" in errors.pop() and deletions.expire_old.is_running()
+    deletions.expire_old.cancel()
 
 
 async def test_deleting_ones_data_asks_first_then_leaves_no_trace(scene):

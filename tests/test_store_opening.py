@@ -6,6 +6,7 @@ import shutil
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from bots import exchange_in
@@ -14,6 +15,8 @@ from fixtures import make_database as made
 from beamchat.bot.config import Config
 from beamchat.bot.store import Place, database, open_store
 from beamchat.bot.store.database import migration_scripts, open_database
+from beamchat.bot.store.key import database_key
+from beamchat.bot.store.publishing import publish
 from beamchat.bot.store.search import Filters
 from beamchat.engine import BeamchatError
 
@@ -96,6 +99,25 @@ async def test_the_key_and_the_database_are_for_their_owner_alone(config):
         assert [stat.S_IMODE(path.stat().st_mode) for path in files] == [
             0o600
         ] * 5  # with the log, its index and a lock
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX file modes")
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_new_key_is_synced_with_its_folder_and_never_replaced(monkeypatch, tmp_path, has_links):
+    def refuse(*_):
+        raise PermissionError
+
+    config, synced = Config.load(), []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    if not has_links:
+        monkeypatch.setattr(Path, "hardlink_to", refuse)
+    key, file = database_key(config), config.key_file
+    assert synced == [file.stat().st_ino, file.parent.stat().st_ino]
+    assert list(file.parent.iterdir()) == [file] and stat.S_IMODE(file.stat().st_mode) == 0o600
+    (late := tmp_path / "late").touch()
+    with pytest.raises(FileExistsError):
+        publish(late, file)
+    assert database_key(config) == key
 
 
 async def test_only_the_first_start_makes_a_key_and_says_where_things_are(caplog):

@@ -151,6 +151,22 @@ async def test_every_exchange_but_direct_messages_comes_once_in_order(churned):
     assert await finder.page(Filters(guild=NO_GUILD, channel=DIRECT.channel_id), 1) == []
 
 
+async def test_getting_one_exchange_looks_at_no_other(churned, monkeypatch):
+    finder, ids, seen = churned.store.finder, churned.store.finder._ids, set()
+
+    async def watched(*arguments):
+        seen.update(found := await ids(*arguments))
+        return found
+
+    monkeypatch.setattr(finder, "_ids", watched)
+    filters = Filters(guild=1, readable_channels=[11], closed_threads=[13])
+    readable = naive(churned, filters)
+    for wanted in (0, *range(2900, 3002), NEWEST, NEWEST + 1):
+        seen.clear()
+        found = await finder.get(filters, wanted)
+        assert (found and found.id) == (wanted if wanted in readable else None) and seen <= {wanted}
+
+
 async def test_tallies_equal_a_recount(churned):
     tallies, live = churned.store.finder.tallies, churned.live.values()
     assert await tallies("day") == Counter(str(day_of(exchange)) for exchange in live)

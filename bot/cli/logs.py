@@ -6,7 +6,6 @@ import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, TextIO
@@ -16,7 +15,7 @@ import typer
 from ...models.dialogues.text import printable
 from ...models.errors import BeamchatError
 from ..config import Config
-from ..export import write_csv, write_jsonl
+from ..export import when, write_csv, write_jsonl
 from ..filters import parse_filters
 from ..store import Store, open_store
 from ..store.inspection import existing_key
@@ -61,7 +60,7 @@ def list_exchanges(context: typer.Context, count: Count = 20, *, flags: FilterFl
         found = await store.finder.page(parse_filters(vars(flags)), count)
         for exchange in found:
             where = f"server {exchange.place.guild_id} channel {exchange.place.channel_id} member {exchange.user_id}"
-            print(f"#{exchange.id} {_when(exchange.created_at)} {where}")
+            print(f"#{exchange.id} {when(exchange.created_at)} UTC {where}")
             print(f"  > {printable(exchange.prompt)}\n  {printable(exchange.reply)}")
         if not found:
             print("No exchanges match.", file=sys.stderr)
@@ -113,7 +112,7 @@ def reports(count: Count = 50) -> None:
         found = await store.reports.newest(count)
         for report in found:
             text = printable(report.reply or "(no longer stored)")
-            print(f"{_when(report.created_at)}  {report.place.link(report.reply_message_id)}  {text}")
+            print(f"{when(report.created_at)} UTC  {report.place.link(report.reply_message_id)}  {text}")
         if not found:
             print("No reports.", file=sys.stderr)
 
@@ -137,7 +136,3 @@ def _with_store(work: Callable[[Store], Awaitable[None]]) -> None:
     existing_key(config)  # reading the log must not make a database
     asyncio.run(run())
     sys.stdout.flush()  # now, while Typer can still deal with a closed pipe
-
-
-def _when(timestamp: float) -> str:
-    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M} UTC"

@@ -26,7 +26,8 @@ class Deletions(Feature):
 
     async def cog_load(self) -> None:
         if self.bot.is_ready():
-            await asyncio.create_task(self.on_ready())  # a task of its own, since unloading cancels it
+            await asyncio.create_task(self._catch_up())  # a task of its own, since unloading cancels it
+            self.expire_old.start()  # last, since a cog that fails to load is never unloaded
 
     async def cog_unload(self) -> None:
         self.expire_old.cancel()
@@ -34,14 +35,17 @@ class Deletions(Feature):
 
     @Feature.listener()
     async def on_ready(self) -> None:
+        if not self.expire_old.is_running():
+            self.expire_old.start()  # first, since the store may fail to open now and succeed later
+        await self._catch_up()
+
+    async def _catch_up(self) -> None:
         store = (await self.conversation()).store
         # Discord sends no event for a removal while we were offline. Unavailable servers are among `guilds`.
         for guild_id in filter(self._is_on_our_shards, await store.guilds()):
             channel_ids = await store.channels(guild_id)
             if self.bot.is_ready():
                 await self._insist(f"server {guild_id}", partial(self._forget_removed, guild_id, channel_ids))
-        if not self.expire_old.is_running():
-            self.expire_old.start()
 
     @tasks.loop(minutes=15)
     async def expire_old(self) -> None:

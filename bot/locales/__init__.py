@@ -1,13 +1,10 @@
 """The interface's words, in English and Japanese."""
 
-import re
 import tomllib
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 from typing import Any, Self
-
-_JAPANESE = re.compile("[ぁ-ヿ一-鿿]")
 
 
 @cache
@@ -28,7 +25,9 @@ class Words:
     @classmethod
     def for_prompt(cls, text: str, server_locale: object) -> Self:
         """A message carries no locale, so go by its script, or by the server's language where it has no letters."""
-        if _JAPANESE.search(text):
+        from ...engine.routing import is_japanese  # here, so that `beamchat --help` does not load the engine
+
+        if is_japanese(text):
             return cls("ja")
         return cls("en") if any(map(str.isalpha, text)) else cls.for_locale(server_locale)
 

@@ -1,7 +1,7 @@
 """A copy of the database at one moment, under the same key, made while others write to it."""
 
 import os
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +12,7 @@ from ...models.errors import BeamchatError
 from ..config import Config
 from .database import unlock
 from .inspection import existing_key, reading, verify
+from .publishing import publish
 
 
 def back_up(config: Config, destination: Path) -> Path:
@@ -20,7 +21,8 @@ def back_up(config: Config, destination: Path) -> Path:
     try:
         if destination.is_dir():
             destination /= f"beamchat-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
-        _require_free(destination)
+        if os.path.lexists(destination):  # before the long copy
+            raise FileExistsError
         # A folder, so that SQLite's side files go with it.
         with TemporaryDirectory(prefix=".beamchat-draft-", dir=destination.parent) as folder:
             draft = Path(folder, "draft")
@@ -33,27 +35,10 @@ def back_up(config: Config, destination: Path) -> Path:
                     raise
             with reading(draft, key) as copy:  # anew, so that it is read from the file
                 verify(copy, config.database)
-            _name(draft, destination)
+            publish(draft, destination)
+    except FileExistsError:
+        raise BeamchatError(f"{destination} exists already. Choose another name, or delete it.") from None
     except (OSError, sqlcipher3.Error) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise BeamchatError(f"Cannot back up to {destination}: {cause}.") from error
     return destination
-
-
-def _require_free(destination: Path) -> None:
-    if os.path.lexists(destination):
-        raise BeamchatError(f"{destination} exists already. Choose another name, or delete it.")
-
-
-def _name(draft: Path, destination: Path) -> None:
-    try:
-        destination.hardlink_to(draft)  # unlike a rename, it never replaces a file
-    except OSError:  # the name was taken meanwhile, or the file system has no links
-        _require_free(destination)
-        draft.rename(destination)
-    with suppress(OSError):  # Windows cannot open a folder
-        folder = os.open(destination.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)  # so that the name outlasts a power cut
-        finally:
-            os.close(folder)

@@ -5,10 +5,12 @@ import os
 import re
 import secrets
 from contextlib import suppress
-from tempfile import NamedTemporaryFile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ...models.errors import BeamchatError
 from ..config import Config
+from .publishing import publish
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +45,11 @@ def key_source(config: Config) -> str:
 
 def _make_key_file(config: Config) -> None:
     config.key_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with NamedTemporaryFile("w", encoding="utf-8", dir=config.key_file.parent) as draft:  # made with mode 0600
-        print(secrets.token_hex(32), file=draft, flush=True)
-        os.fsync(draft.fileno())  # the key must be on disk before anything is encrypted with it
-        with suppress(FileExistsError):  # another process made one first, and a link never replaces it
-            config.key_file.hardlink_to(draft.name)
+    with TemporaryDirectory(dir=config.key_file.parent) as folder:
+        draft = Path(folder, "draft")
+        draft.touch(mode=0o600)
+        with draft.open("w", encoding="utf-8") as file:
+            print(secrets.token_hex(32), file=file, flush=True)
+            os.fsync(file.fileno())  # the key must be on disk before anything is encrypted with it
+        with suppress(FileExistsError):  # another process made one first
+            publish(draft, config.key_file)

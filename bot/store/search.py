@@ -61,8 +61,28 @@ class Finder:
 
     async def page(self, filters: Filters, count: int, past: int = NEWEST, *, newer: bool = False) -> list[Exchange]:
         """The `count` matching exchanges next to id `past`, nearest first."""
-        low, high = await self._id_range(filters)
-        low, high = (max(low, past + 1), high) if newer else (low, min(high, past - 1))
+        low, high = (past + 1, NEWEST) if newer else (0, past - 1)
+        return await self._between(filters, count, low, high, newer=newer)
+
+    async def every(self, filters: Filters) -> AsyncIterator[Exchange]:
+        """All matching exchanges, oldest first, in constant memory."""
+        past = 0
+        while page := await self.page(filters, BATCH, past, newer=True):
+            for exchange in page:
+                yield exchange
+            past = page[-1].id
+
+    async def get(self, filters: Filters, exchange_id: int) -> Exchange | None:
+        found = await self._between(filters, 1, exchange_id, exchange_id, newer=False)
+        return found[0] if found else None
+
+    async def tallies(self, kind: Literal["day", "latency", "good", "bad"]) -> dict[str | int, int]:
+        rows = await self._database.run("SELECT * FROM tallies WHERE kind = ? AND count > 0 ORDER BY label", kind)
+        return {row["label"]: row["count"] for row in rows}
+
+    async def _between(self, filters: Filters, count: int, low: int, high: int, *, newer: bool) -> list[Exchange]:
+        first, last = await self._id_range(filters)
+        low, high = max(low, first), min(high, last)
         if low > high:
             return []
         indexes, checks = await self._plan(filters)
@@ -86,22 +106,6 @@ class Finder:
             low, high = (ids[-1] + 1, high) if newer else (low, ids[-1] - 1)
             size = min(2 * size, 8 * BATCH)
             ids = await self._ids(leader, low, high, order, size)
-
-    async def every(self, filters: Filters) -> AsyncIterator[Exchange]:
-        """All matching exchanges, oldest first, in constant memory."""
-        past = 0
-        while page := await self.page(filters, BATCH, past, newer=True):
-            for exchange in page:
-                yield exchange
-            past = page[-1].id
-
-    async def get(self, filters: Filters, exchange_id: int) -> Exchange | None:
-        page = await self.page(filters, 1, min(exchange_id + 1, NEWEST))
-        return page[0] if page and page[0].id == exchange_id else None
-
-    async def tallies(self, kind: Literal["day", "latency", "good", "bad"]) -> dict[str | int, int]:
-        rows = await self._database.run("SELECT * FROM tallies WHERE kind = ? AND count > 0 ORDER BY label", kind)
-        return {row["label"]: row["count"] for row in rows}
 
     async def _plan(self, filters: Filters) -> tuple[list[Index], list[Sql]]:
         """The indexes, and the conditions that only a row can answer. A `+` keeps one of those from using an index."""

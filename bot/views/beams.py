@@ -9,6 +9,7 @@ from ..interactions import NOBODY, Call, handler
 from ..locales import Refusal, Words
 from ..posting import can_post, our_message
 from ..store import Exchange, Log
+from ..store.search import RATINGS
 from ..text import literal
 from . import Control, view_of
 
@@ -83,8 +84,8 @@ async def show_beams(call: Call, reply_id: int) -> None:
     embed = call.embed(call.say("beams.title"), candidate_lines(exchange, 220))
     embed.set_footer(text=call.say("beams.footer", ms=exchange.latency_ms, **dict(exchange.options)))
     controls: list[Control] = [
-        RateReply.button(f"beamchat:rate:{reply_id}:{rating}", call.say(label), emoji=emoji)
-        for rating, label, emoji in ((1, "beams.good", "👍"), (-1, "beams.bad", "👎"))
+        RateReply.button(f"beamchat:rate:{reply_id}:{RATINGS[name]}", call.say(f"beams.{name}"), emoji=emoji)
+        for name, emoji in (("good", "👍"), ("bad", "👎"))
     ]
     controls.append(report)
     if call.user_id == exchange.user_id and len(exchange.candidates) > 1:

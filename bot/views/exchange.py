@@ -21,7 +21,7 @@ FORM = re.compile(r"beamchat:form:(?P<action>correct|ban):(?P<id>\d+)")
 LONGEST = {"correct": moderation.LONGEST_CORRECTION, "ban": MAX_BAN_CHARACTERS}
 
 
-class ExchangeButton(Control, template=r"beamchat:exchange:(?P<action>good|bad|correct|ban|delete):(?P<id>\d+)"):
+class ExchangeButton(Control, template=rf"beamchat:exchange:(?P<action>{moderation.ANY_ACTION}):(?P<id>\d+)"):
     @handler
     async def callback(self, interaction: discord.Interaction) -> None:
         call, action = Call(interaction), self.state["action"]
@@ -51,7 +51,7 @@ async def show_exchange(call: Call, exchange_id: int) -> None:
             call.say(f"review.{action}"),
             style=discord.ButtonStyle.red if action == "delete" else discord.ButtonStyle.grey,
         )
-        for action in (*RATINGS, *LONGEST, "delete")
+        for action in moderation.ACTIONS
     ]
     await call.send(embed=await _embed(call, exchange, reader.store.log), view=view_of(*buttons))
 

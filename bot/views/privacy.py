@@ -1,5 +1,6 @@
 """The privacy notice, with the buttons to export, delete and opt out."""
 
+import asyncio
 import gzip
 from io import BytesIO
 
@@ -54,6 +55,6 @@ async def _send_export(call: Call) -> None:
     name = "beamchat.json"
     export = await export_person((await call.conversation()).store, call.user_id, call.place.guild_id)
     if len(export) > LARGEST_PLAIN_EXPORT:
-        name, export = f"{name}.gz", gzip.compress(export, 6)
+        name, export = f"{name}.gz", await asyncio.to_thread(gzip.compress, export, 6)
     note = call.say("privacy.exported" if call.place.guild_id == NO_GUILD else "privacy.exported_here")
     await call.send(note, file=discord.File(BytesIO(export), name))

@@ -12,6 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ...engine import BeamchatError, Options
 from .. import moderation
+from ..export import when
 from ..filters import parse_filters
 from ..locales import Refusal, Words
 from ..store import Exchange, Store
@@ -23,7 +24,6 @@ from .drawing import draw
 from .replay import Replayer
 
 PAGE = 25
-ACTIONS = "good|bad|correct|ban|delete"
 OWNER = 0  # the user id of marks made here
 ID = r"\d{1,18}"
 
@@ -33,7 +33,7 @@ class Pages:
         self._store, self._replayer, self._root = store, replayer, root
         loader = FileSystemLoader(Path(__file__).with_name("templates"))
         self._templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-        self._templates.filters["when"] = lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M}"
+        self._templates.filters["when"] = when
         self._templates.globals |= {"root": root, "draw": draw}
 
     def add_to(self, app: web.Application) -> None:
@@ -42,7 +42,7 @@ class Pages:
             [
                 web.get("/", self.log),
                 web.get(f"/exchange/{{id:{ID}}}", self.exchange),
-                web.post(f"/exchange/{{id:{ID}}}/{{action:{ACTIONS}}}", self.act),
+                web.post(f"/exchange/{{id:{ID}}}/{{action:{moderation.ANY_ACTION}}}", self.act),
                 web.get("/reports", self.reports),
                 web.get("/{kind:corrections|bans}", self.remedies),
                 web.post(f"/{{kind:corrections|bans}}/{{guild:\\d{{1,19}}}}/{{id:{ID}}}", self.undo),
@@ -147,7 +147,8 @@ class Pages:
         raise Refusal("review.gone")
 
     def _back(self, request: web.Request, anchor: str = "") -> web.Response:
-        came_from = re.sub(f"/({ACTIONS})$", "", request.headers.get("Referer", ""))  # a refused action is no page
+        # A refused action is no page.
+        came_from = re.sub(f"/({moderation.ANY_ACTION})$", "", request.headers.get("Referer", ""))
         return _redirect(
             (came_from if came_from.startswith(f"http://{request.host}{self._root}") else self._root) + anchor
         )
