@@ -18,7 +18,7 @@ from ..models.errors import BeamchatError
 from .settings import EngineSettings
 from .worker import serve
 
-SECONDS_FOR_CORE = 20
+SECONDS_FOR_CORE = 60  # the actor's start and imports count too
 
 
 class Actor:

@@ -7,8 +7,9 @@ from difflib import SequenceMatcher
 from statistics import fmean
 from typing import NamedTuple
 
+from ..models.dialogues import Exchange
 from ..models.tokenizer import normalize
-from ..models.training.corpora import Exchange, bits_per_character
+from ..models.training.corpora import bits_per_character
 from .responder import Responder
 
 FEWEST_NEW_LETTERS = 6

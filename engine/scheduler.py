@@ -77,7 +77,7 @@ class Scheduler:
         return done
 
     def slot(self, name: str) -> Slot:
-        """A model that could not be fetched or compiled is not tried again for a while, and longer each time."""
+        """A model whose failure was costly is not tried again for a while."""
         slot = self._slots.get(name)
         if not slot or (slot.loaded.done() and not slot.responder and time.monotonic() >= slot.retry_at):
             slot = self._slots[name] = Slot(back_off=slot.back_off if slot else 0)
@@ -116,15 +116,18 @@ class Scheduler:
             slot.preparing = True
             self._wake()
 
+        checked = False
         try:
             settings, model = self._settings, find_model(name, note_preparing)
             model.check()
+            checked = True
             threads = 1 if is_small(model) else settings.threads or min(cores(), MOST_THREADS)
             runtime = load_runtime(settings.runtime, model, settings.cache_dir, threads, note_preparing)
             slot.loaded.set_result(Responder(name, model, runtime))
         except Exception as error:
-            if slot.preparing:
-                slot.back_off = min(2 * slot.back_off or FIRST_BACK_OFF, LONGEST_BACK_OFF)
+            if slot.preparing or checked:  # else a file is missing or damaged, and a repair should count at once
+                longest = LONGEST_BACK_OFF if slot.preparing else FIRST_BACK_OFF
+                slot.back_off = min(2 * slot.back_off or FIRST_BACK_OFF, longest)
                 slot.retry_at = time.monotonic() + slot.back_off
             known = isinstance(error, BeamchatError)
             slot.loaded.set_exception(error if known else BeamchatError(f"Cannot load the model {name}: {error!r}"))

@@ -9,7 +9,8 @@ from pathlib import Path
 from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
 
 from .errors import BeamchatError
-from .pretrained import CONFIG, SMALL_FILES, TOKENIZER, Pretrained
+from .folder import CONFIG
+from .pretrained import SMALL_FILES, TOKENIZER, Pretrained
 from .resources import require_disk, require_memory
 
 log = logging.getLogger(__name__)

@@ -11,14 +11,20 @@ from pydantic import ValidationError
 from .config import LONGEST_REPLY, Decoding
 from .errors import BeamchatError
 from .families import CausalShape, Family
+from .folder import CONFIG
 
 if TYPE_CHECKING:
     from .chat import Chat
 
-CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
+TOKENIZER, WEIGHTS = "tokenizer.json", "model.safetensors"
 SHARDS, TEMPLATE = "model.safetensors.index.json", "chat_template.jinja"
 TOKENIZER_CONFIG, GENERATION_CONFIG = "tokenizer_config.json", "generation_config.json"
 SMALL_FILES = (TOKENIZER, TOKENIZER_CONFIG, GENERATION_CONFIG, TEMPLATE, SHARDS)
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".lstrip(": ")
 
 
 @dataclass(frozen=True)
@@ -36,8 +42,7 @@ class Pretrained:
         try:
             return CausalShape.model_validate(fields)
         except ValidationError as error:
-            problem = error.errors()[0]
-            cause = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".lstrip(": ")
+            cause = first_problem(error)
             raise BeamchatError(f"beamchat cannot run the network in {self.path / CONFIG}. {cause}.") from None
 
     @property

@@ -47,8 +47,14 @@ def private_environment(request, tmp_path_factory, monkeypatch):
         if name.startswith(("BEAMCHAT_", "XDG_", "DISCORD_TOKEN")):
             monkeypatch.delenv(name)
     if not request.node.get_closest_marker("slow"):
-        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-        monkeypatch.setenv("HF_HOME", str(home / "huggingface"))
+        from huggingface_hub import constants  # it reads the environment once, so that reaches only child processes
+
+        hub = home / "huggingface"
+        own = {"HF_HUB_OFFLINE": True, "HF_HOME": hub, "HF_HUB_CACHE": hub / "hub", "HF_TOKEN_PATH": hub / "token"}
+        for name, value in own.items():
+            monkeypatch.setenv(name, str(value))
+            monkeypatch.setattr(constants, name, str(value) if isinstance(value, Path) else value)
+        monkeypatch.delenv("HF_TOKEN", raising=False)
     paths = {
         "HOME": home,
         "USERPROFILE": home,

@@ -126,8 +126,9 @@ async def test_a_worker_that_dies_meanwhile_holds_up_neither_language(scene, com
 
 async def test_a_failure_turns_the_notice_into_an_apology_and_is_not_tried_again_at_once(scene, compiling, errors):
     _, notice = await waiting(scene)
-    compiling.lock_file.unlink()
-    compiling.lock_file.symlink_to(compiling.lock_file)  # which cannot be opened
+    loop = compiling.lock_file.with_suffix(".loop")
+    loop.symlink_to(compiling.lock_file)
+    loop.replace(compiling.lock_file)  # now it cannot be opened; in one step, or the worker would make its own
     await scene.quiet()
     compiling.lock_file.unlink()
     compiling.finish()

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -76,7 +76,7 @@ def restore(copy, data):
 
 
 def test_copies_made_during_writes_are_whole_and_the_documented_steps_restore_one_after_a_crash(config):
-    with writer() as wait_for:
+    with ExitStack() as until_killed, writer() as wait_for:
         wait_for(20)
         result = subprocess.run([BEAMCHAT, "backup"], capture_output=True, text=True, timeout=PATIENCE, check=True)
         (first,) = Path().iterdir()
@@ -88,6 +88,10 @@ def test_copies_made_during_writes_are_whole_and_the_documented_steps_restore_on
             wait_for(confirmed := count + 5)
             count = written(back_up(config, Path(f"copy {number}")))
             assert count >= confirmed
+        # An open snapshot keeps checkpoints from starting the log afresh, so the next commits are in it at the kill.
+        reader = until_killed.enter_context(reading(config.database, made.KEY))
+        reader.execute("BEGIN")
+        wait_for(reader.execute("SELECT count(*) FROM log WHERE user_id = 1").fetchone()[0] + 5)
     assert first.stat().st_mode & 0o777 == 0o600
     assert not any(plain in first.read_bytes() for plain in (b"SQLite format", b"secret"))
 

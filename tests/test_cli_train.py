@@ -13,11 +13,11 @@ import pytest
 
 from beamchat.engine import BeamchatError, Engine
 from beamchat.engine.evaluation import held_out_bits
-from beamchat.models.dialogues import read_dialogues
+from beamchat.models.dialogues import Exchange, read_dialogues
 from beamchat.models.folder import BUNDLED, WEIGHTS, ModelFolder
 from beamchat.models.tokenizer import normalize
 from beamchat.models.training import planning
-from beamchat.models.training.corpora import Corpus, Exchange, read_corpora
+from beamchat.models.training.corpora import Corpus, read_corpora
 from beamchat.models.training.journal import Journal
 from beamchat.models.training.planning import Plan, plan_for
 from beamchat.models.training.recipe import Recipe, Stage

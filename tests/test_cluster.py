@@ -52,6 +52,15 @@ def where_is(ray, worker):
     return record["Address"]["NodeID"], psutil.Process(record["Pid"])
 
 
+def descendants(ask):
+    """Each with its answer. Ray's short-lived helpers can end between being listed and being asked."""
+    answers = {}
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            answers[process] = ask(process)
+    return answers
+
+
 async def test_both_nodes_serve_and_killing_one_loses_no_request(ray, cluster, tiny_model, cache_dir):
     engine, prompts = Engine(tiny_model, cache_dir=cache_dir), ["猫" * length for length in range(1, 41)]
     expected, (doomed,) = [engine.reply(prompt).text for prompt in prompts], cluster.worker_nodes
@@ -63,7 +72,7 @@ async def test_both_nodes_serve_and_killing_one_loses_no_request(ray, cluster, t
     async with Pool(tiny_model, cache_dir=cache_dir, cluster=cluster.address, backlog=100) as pool:
         workers = {where_is(ray, worker)[0]: worker for worker in pool.workers}
         assert set(workers) == {cluster.head_node.node_id, doomed.node_id}
-        family = [each for child in psutil.Process().children(recursive=True) for each in child.net_connections()]
+        family = [each for sockets in descendants(psutil.Process.net_connections).values() for each in sockets]
         assert {each.laddr.ip.removeprefix("::ffff:") for each in family} == {LOOPBACK}
 
         asking = asyncio.create_task(ask())
@@ -91,8 +100,8 @@ async def test_both_nodes_serve_and_killing_one_loses_no_request(ray, cluster, t
 async def test_actors_end_with_the_bot_and_sigterm_finishes_their_replies(cluster, offline, bot_config, stop):
     async with started(offline.server, RUN, BEAMCHAT_RAY_ADDRESS=cluster.address) as process:
         await first_reply(offline)
-        family = psutil.Process().children(recursive=True)
-        (actor,) = [each for each in family if "".join(each.cmdline()).startswith("ray::Actor")]
+        family = descendants(psutil.Process.cmdline)
+        (actor,) = [each for each, command in family.items() if "".join(command).startswith("ray::Actor")]
         if stop == "SIGTERM":
             with frozen(actor):
                 prompt = await offline.mention_now()
@@ -104,7 +113,8 @@ async def test_actors_end_with_the_bot_and_sigterm_finishes_their_replies(cluste
     await until(lambda: has_ended(actor))
 
 
-async def test_more_workers_than_the_cluster_has_cores_is_a_clear_error(cluster, tiny_model, cache_dir):
+async def test_more_workers_than_the_cluster_has_cores_is_a_clear_error(cluster, tiny_model, cache_dir, monkeypatch):
+    monkeypatch.setattr("beamchat.engine.cluster.SECONDS_FOR_CORE", 10)
     with pytest.raises(BeamchatError, match="no free core"):
         await Pool(tiny_model, cache_dir=cache_dir, cluster=cluster.address, workers=3).__aenter__()
 

@@ -7,14 +7,9 @@ import tarfile
 
 import pytest
 
+from beamchat.models.dialogues import Exchange
 from beamchat.models.errors import BeamchatError
-from beamchat.models.training.corpora import (
-    QUESTIONS_PER_ANSWER,
-    Exchange,
-    bits_per_character,
-    read_corpora,
-    read_voice,
-)
+from beamchat.models.training.corpora import QUESTIONS_PER_ANSWER, bits_per_character, read_corpora, read_voice
 
 PERSONA, MULTI_PARTY = "real-persona-chat.tar.xz", "multi-relational-multi-party-chat-corpus.tar.xz"
 CHITCHAT, PAIRS = "microsoft-chitchat/friendly.qna", "japanese-corpus/usually/1.csv"

@@ -15,6 +15,7 @@ from test_dialogues_tables import read, turns
 from beamchat.models.dialogues import FORMATS, Exchange, ReadOptions, limits, read_dialogues
 from beamchat.models.dialogues.chat_json import to_line
 from beamchat.models.errors import BeamchatError
+from beamchat.models.folder import CONFIG, TOKENIZER, WEIGHTS
 
 texts = st.one_of(
     st.text(st.sampled_from("ab あ😀,:#-[]{}*&!\\\"'\n\u2028\x1b"), min_size=1).map(str.strip).filter(bool),
@@ -220,7 +221,19 @@ def test_a_folder_is_read_in_order_and_once_with_provenance():
     assert {row.path.name for row in reading.skipped} == {".git", "~$e.xlsx", "README.md", "b.JSONL"}
 
 
+def test_a_model_among_the_dialogues_is_skipped():
+    Path("runs/x").mkdir(parents=True)
+    for name in (CONFIG, TOKENIZER, WEIGHTS):
+        Path("runs/x", name).write_bytes(b"{}")
+    Path("runs", CONFIG).write_bytes(b'[["a", "b"]]')
+    reading = read_dialogues(["."])
+    assert [source.path for source in reading.sources] == [Path("runs", CONFIG)]
+    assert [(row.path, row.reason) for row in reading.skipped] == [(Path("runs/x"), "a model's folder")]
+
+
 def test_a_missing_file_or_an_empty_folder_is_named():
+    with pytest.raises(BeamchatError, match="Cannot read missing: No such file"):
+        read_dialogues(["missing"])
     with pytest.raises(BeamchatError, match=r"Cannot read missing\.csv: "):
         read_dialogues(["missing.csv"])
     with pytest.raises(BeamchatError, match="Found no dialogues"):

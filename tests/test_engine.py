@@ -6,14 +6,16 @@ import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from beamchat.engine import BeamchatError, Engine, Options, Request, crew
+from beamchat.engine import BeamchatError, Engine, Options, Request, crew, scheduler
 from beamchat.engine.messages import MAX_BATCH
 from beamchat.engine.runtimes import compiled, litert
+from beamchat.models import resources
 from beamchat.models.folder import CONFIG, TOKENIZER, WEIGHTS, ModelFolder
 from beamchat.models.tokenizer import Tokenizer
 
@@ -209,6 +211,39 @@ def test_a_damaged_cache_is_rebuilt_and_a_long_unused_one_removed(
         assert_same(Engine(str(tiny_model), cache_dir=tmp_path).reply("おはよう"), expected)
     assert {path.parent.name for path in tmp_path.glob("*/checksum")} == {name, "1" * 32, "the owner's"}
     assert compilations.count(tmp_path / name) == 1
+
+
+def test_what_a_killed_compiler_left_long_ago_is_removed_and_nothing_else(tmp_path):
+    draft = f"draft-{litert.GRAPHS}"
+    killed, compiling, in_use, foreign = (tmp_path / (digit * 32) for digit in "0123")
+    old = [killed / draft, in_use / litert.GRAPHS, foreign / "notes"]
+    for path in (*old, compiling / draft, in_use / compiled.CHECKSUM):
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+        os.utime(path, (0, 0) if path in old else None)
+    compiled._prune(tmp_path)
+    assert set(tmp_path.iterdir()) == {compiling, in_use, foreign}
+
+
+def test_a_model_that_did_not_fit_is_tried_again_after_a_pause_that_does_not_grow(tiny_model, cache_dir, monkeypatch):
+    engine, now, tries = Engine(str(tiny_model), cache_dir=cache_dir), 0, []
+    monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: now))
+    monkeypatch.setattr(resources, "free_memory", lambda: tries.append(now) or 0)
+    pause = scheduler.FIRST_BACK_OFF
+    for wait in (0, pause - 1, 1, pause):
+        now += wait
+        with pytest.raises(BeamchatError, match="MB of memory"):
+            engine.reply("猫")
+    assert tries == [0, pause, 2 * pause]
+
+
+def test_a_repaired_folder_answers_at_once(tiny_model, model_copy, cache_dir):
+    (model_copy / TOKENIZER).write_bytes(b"damaged")
+    engine = Engine(str(model_copy), cache_dir=cache_dir)
+    with pytest.raises(BeamchatError, match="is damaged"):
+        engine.reply("猫")
+    shutil.copy(tiny_model / TOKENIZER, model_copy)
+    assert engine.reply("猫").candidates
 
 
 def test_a_cache_folder_that_cannot_be_made_is_named(tiny_model, tmp_path):

@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from huggingface_hub import constants
@@ -48,6 +49,11 @@ def hub(tiny_pretrained, tmp_path, monkeypatch):
             monkeypatch.setattr(constants, name, value)
         yield server
         server.shutdown()
+
+
+def test_tests_are_offline_and_away_from_the_developers_downloads_and_token():
+    assert constants.is_offline_mode()
+    assert all(Path(path).is_relative_to(Path.home()) for path in (constants.HF_HUB_CACHE, constants.HF_TOKEN_PATH))
 
 
 def test_a_model_is_fetched_once_without_its_code_or_pickles(hub, tiny_pretrained, cache_dir):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -22,9 +23,14 @@ def run(*command, **options):
 
 
 @pytest.fixture
-def clone():
+def clone(tmp_path, monkeypatch):
+    """The environments and pip's cache take gigabytes, which pytest would keep."""
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(tmp_path)
     run("git", "clone", "--quiet", CHECKOUT, "clone")
-    return Path("clone").absolute()
+    yield Path("clone").absolute()
+    shutil.rmtree(tmp_path)
 
 
 def test_make_run_answers_in_a_fresh_clone(clone):

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import discord
 import pytest
+from bots import PATIENCE, loopback
 from discord import app_commands, ui
 from discord.http import Route
-from loopback import Discord, schema
+from loopback import schema
 
 
 class Note(ui.Modal, title="Note"):
@@ -79,7 +80,7 @@ def make_bot(kind=discord.Client, **intents):
 
 @pytest.fixture
 async def discord_():
-    async with Discord() as server:
+    async with loopback() as server:
         yield server
 
 
@@ -107,7 +108,7 @@ async def refusal(request):
 
 async def test_routes_are_restored():
     before = Route.BASE, discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY
-    async with Discord() as discord_:
+    async with loopback() as discord_:
         assert Route.BASE.startswith(discord_.url)
     assert before == (Route.BASE, discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY)
 
@@ -137,7 +138,6 @@ async def test_a_bot_in_another_process(discord_, guild, alice):
     process = await asyncio.create_subprocess_exec(
         sys.executable, "-c", script, discord_.url, discord_.token, cwd=Path(__file__).parent
     )
-    discord_.timeout = 60
     try:
         await discord_.connected()
         panel = await discord_.command(alice, guild.general, "panel")
@@ -167,7 +167,7 @@ async def test_content_is_blank_without_the_intent(discord_, guild, alice, bot):
 
 async def test_privileged_intents():
     intents = {"message_content": True, "members": True}
-    async with Discord(privileged=discord.Intents(**intents)) as discord_:
+    async with loopback(privileged=discord.Intents(**intents)) as discord_:
         guild = discord_.add_guild()
         async with discord_.running(make_bot(**intents)) as bot:
             assert bot.guilds[0].owner.id == guild.owner.id
@@ -237,7 +237,7 @@ async def test_threads(discord_, guild, alice):
 
 async def test_removals_are_announced(discord_, guild, alice, bot):
     async def event(name, action):
-        return (await asyncio.gather(bot.wait_for(name, timeout=5), action))[0]
+        return (await asyncio.gather(bot.wait_for(name, timeout=PATIENCE), action))[0]
 
     thread = guild.general.add_thread()
     messages = [await discord_.say(alice, guild.general, text) for text in "abc"]
@@ -298,13 +298,13 @@ async def test_an_interaction_takes_one_timely_answer(discord_, guild, alice, bo
 
 async def test_an_unknown_route_fails_the_test():
     with pytest.raises(AssertionError, match="unknown route"):
-        async with Discord() as discord_, discord_.running(make_bot()) as bot:
+        async with loopback() as discord_, discord_.running(make_bot()) as bot:
             await refusal(bot.fetch_invite("code"))
 
 
 @pytest.mark.skipif(not schema.SPEC.exists(), reason="no copy of Discord's OpenAPI description")
 async def test_a_malformed_body_fails_the_test():
     with pytest.raises(AssertionError, match="tts"):
-        async with Discord() as discord_, discord_.running(make_bot()) as bot:
+        async with loopback() as discord_, discord_.running(make_bot()) as bot:
             route = Route("POST", f"/channels/{discord_.add_guild().general.id}/messages")
             assert await refusal(bot.http.request(route, json={"content": "x", "tts": "no"})) == 50035

@@ -323,9 +323,10 @@ def test_workers_leave_quietly_when_their_host_crashes(run_host):
 
 
 async def test_a_worker_is_not_taken_for_hung_when_our_own_loop_stood_still(make_pool, monkeypatch):
-    monkeypatch.setattr(supervision, "HANG_SECONDS", 2.5)
     async with make_pool() as pool:
-        await pool.reply("猫")
-        time.sleep(3)  # noqa: ASYNC251  # as the terminal chat does while it waits for the keyboard
+        with monkeypatch.context() as briefly:  # on a busy machine, a start can outlast this limit
+            briefly.setattr(supervision, "HANG_SECONDS", 2.5)
+            await pool.reply("猫", max_length=1)  # so that the next wait begins under it
+            time.sleep(3)  # noqa: ASYNC251  # as the terminal chat does while it waits for the keyboard
         await pool.reply("猫")
         assert pool.workers[0].restarts == 0

@@ -12,9 +12,10 @@ import pytest
 from beamchat.engine import BeamchatError, Engine
 from beamchat.engine.evaluation import held_out_bits
 from beamchat.models.config import Architecture, Decoding, ModelConfig
+from beamchat.models.dialogues import Exchange
 from beamchat.models.folder import CONFIG, WEIGHTS, ModelFolder
 from beamchat.models.tokenizer import Control
-from beamchat.models.training.corpora import Corpus, Exchange
+from beamchat.models.training.corpora import Corpus
 from beamchat.models.training.examples import LONGEST_TARGET, Examples
 from beamchat.models.training.planning import Plan
 from beamchat.models.training.recipe import Recipe, Stage

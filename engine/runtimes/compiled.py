@@ -79,10 +79,11 @@ def _checksum(folder: Path) -> bytes:
 
 def _prune(cache_dir: Path) -> None:
     """Each upgrade and each training run would leave a model behind for good."""
-    for checksum in cache_dir.glob(f"{'[0-9a-f]' * KEY_DIGITS}/{CHECKSUM}"):
+    for folder in cache_dir.glob("[0-9a-f]" * KEY_DIGITS):
         with suppress(OSError):
-            if checksum.stat().st_mtime < time.time() - UNUSED_SECONDS:
-                shutil.rmtree(checksum.parent)
+            ours = [*folder.glob(CHECKSUM), *folder.glob(f"*{GRAPHS}")]  # a killed compiler leaves only a draft
+            if ours and max(path.stat().st_mtime for path in ours) < time.time() - UNUSED_SECONDS:
+                shutil.rmtree(folder)
 
 
 def _compile(model: Model, folder: Path) -> None:

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from pydantic import BaseModel, ValidationError
 
+from ..pretrained import first_problem
 from . import limits
 from .limits import Unreadable
 from .options import ReadOptions
@@ -44,9 +45,7 @@ def _add(name: str, content: bytes, source: Source) -> None:
     try:
         chat = _Chat.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"])) or "the file"
-        raise Unreadable(f"{name} is not a dialogue ({where}: {first['msg']}).") from None
+        raise Unreadable(f"{name} is not a dialogue ({first_problem(error)}).") from None
     if isinstance(chat.dialogue_id, int) and chat.dialogue_id % 50 == 7:
         source.skip(None, f"dialogue {chat.dialogue_id} is kept unseen, as a test of the bundled model")
         return

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 
+from ..catalog import open_folder
 from ..errors import BeamchatError
 from . import limits
 from .limits import Unreadable
@@ -36,12 +37,16 @@ def _files(
     paths: Iterable[Path], form: str | None, seen: set[Path], named: bool = True
 ) -> Iterator[tuple[Path, str] | Skipped]:
     for path in paths:
+        if named:
+            path.stat()  # so that a missing file is reported as missing, whatever its ending
         ending = form or next((ending for ending in FORMATS if path.name.lower().endswith(f".{ending}")), None)
         if not named and path.name.startswith((".", "~$")):  # Excel's lock files start so
             yield Skipped(path, None, "hidden")
         elif not (named or path.is_dir() or (ending and path.is_file())):
             yield Skipped(path, None, "not a kind of file that holds dialogues")
-        elif path.stat() and path.resolve() in seen:
+        elif not named and path.is_dir() and not open_folder(path).missing:  # such as the --out of an earlier run
+            yield Skipped(path, None, "a model's folder")
+        elif path.resolve() in seen:
             yield Skipped(path, None, "read already")
         else:
             seen.add(path.resolve())

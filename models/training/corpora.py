@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
-from ..dialogues import Dialogue, ReadOptions, read_dialogues
-from ..dialogues import Exchange as Exchange
+from ..dialogues import Dialogue, Exchange, ReadOptions, read_dialogues
 from ..errors import BeamchatError
 from ..tokenizer import normalize
 

@@ -6,9 +6,9 @@ from random import Random
 from typing import TypeVar
 
 from ..config import ModelConfig
+from ..dialogues import Exchange
 from ..tokenizer import Control, Tokenizer, lay_out
 from .casual import plain_form, repunctuate, roughen
-from .corpora import Exchange
 from .packing import Example
 
 Item = TypeVar("Item")

@@ -10,11 +10,11 @@ from statistics import fmean
 
 from ..catalog import local_model
 from ..config import LONGEST_BLOCKED, LONGEST_REPLY, Architecture, Decoding, ModelConfig
-from ..dialogues import Reading, read_dialogues
+from ..dialogues import Exchange, Reading, read_dialogues
 from ..errors import BeamchatError
 from ..folder import ModelFolder
 from ..tokenizer import KANA, Tokenizer, normalize
-from .corpora import Corpus, Exchange
+from .corpora import Corpus
 from .examples import OWN_SHARE
 from .journal import Journal
 from .recipe import Recipe, Stage

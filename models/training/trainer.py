@@ -12,12 +12,13 @@ from random import Random
 import keras
 
 from .. import networks
+from ..dialogues import Exchange
 from ..errors import BeamchatError
 from ..files import replacing
 from ..folder import ModelFolder
 from ..tokenizer import Control, Tokenizer
 from ..transformer import Transformer
-from .corpora import Exchange, bits_per_character
+from .corpora import bits_per_character
 from .examples import Examples
 from .journal import CHECKPOINT, Journal
 from .optimizer import Muon
