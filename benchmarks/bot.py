@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import os
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
+import discord
 import psutil
 
 ROOT = Path(__file__).parents[1]
@@ -55,6 +57,19 @@ def run_bot(url: str) -> None:
         main()
 
 
+def run_echo(url: str) -> None:
+    """The least that any discord.py bot does, which shows what the library and the loopback cost."""
+    client = discord.Client(intents=discord.Intents(guilds=True, messages=True), max_messages=None)
+
+    @client.event
+    async def on_message(message: discord.Message) -> None:
+        if not message.author.bot:
+            await message.reply("こだま")
+
+    with point_at(url):
+        client.run(os.environ["DISCORD_TOKEN"], log_level=logging.ERROR)
+
+
 class Trial:
     def __init__(self, server: Discord) -> None:
         self.server, self.numbers = server, count()
@@ -62,9 +77,9 @@ class Trial:
         self.people = [(guild.general, guild.add_member(f"member {n}")) for n in range(MEMBERS) for guild in guilds]
 
     @asynccontextmanager
-    async def running(self):
+    async def running(self, role: str = "--as-bot"):
         environment = os.environ | {"DISCORD_TOKEN": self.server.token, "BEAMCHAT_RATE_LIMIT": "1000000"}
-        command = sys.executable, __file__, "--as-bot", self.server.url
+        command = sys.executable, __file__, role, self.server.url
         self.bot = await asyncio.create_subprocess_exec(*command, env=environment, stdout=asyncio.subprocess.PIPE)
         try:
             await self.server.connected()
@@ -138,11 +153,15 @@ class Trial:
 
 async def main(arguments: argparse.Namespace) -> None:
     schema.violation = lambda *_: None  # checking a body takes longer than a reply does
+    async with Discord(timeout=120) as server, (trial := Trial(server)).running("--as-echo"):
+        await trial.load(JAPANESE, 100, 50)
+        waits = await trial.load(JAPANESE, 100, 10)
+        print(f"{'a bare echo bot, 10 a second':40} p50 {median(waits.values()):7.1f} ms", flush=True)
     async with Discord(timeout=120) as server, (trial := Trial(server)).running():
         await trial.load(JAPANESE, 100, 50)
         if arguments.soak:
             for tenth in range(1, 11):
-                await trial.measure(f"soak, to {tenth * arguments.soak // 10:,}", JAPANESE, arguments.soak // 10, 150)
+                await trial.measure(f"soak, to {tenth * arguments.soak // 10:,}", JAPANESE, arguments.soak // 10, 100)
             return
         waits = await trial.measure("10 a second", JAPANESE, 300, 10)
         engine = await trial.engine_times()
@@ -151,7 +170,7 @@ async def main(arguments: argparse.Namespace) -> None:
         )
         await trial.measure("40 a second, a worker killed twice", JAPANESE, 200, 40, kills=2)
         assert len(await trial.engine_times()) == 600, "some got no reply from the model"
-        for rate in (100, 150, 200):
+        for rate in (100, 150):
             await trial.measure(f"{rate} a second", JAPANESE, 10 * rate, rate)
         await trial.load(ENGLISH, 4, 100)
         await trial.measure("English, 1 a second", ENGLISH, 24, 1)
@@ -161,10 +180,13 @@ async def main(arguments: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--soak", type=int, metavar="MENTIONS", help="only this many, at 150 a second")
+    parser.add_argument("--soak", type=int, metavar="MENTIONS", help="only this many, at 100 a second")
     parser.add_argument("--as-bot", help=argparse.SUPPRESS)
+    parser.add_argument("--as-echo", help=argparse.SUPPRESS)
     if (arguments := parser.parse_args()).as_bot:
         run_bot(arguments.as_bot)
+    elif arguments.as_echo:
+        run_echo(arguments.as_echo)
     else:
         with TemporaryDirectory() as folder:
             os.chdir(folder)  # away from any .env

@@ -21,12 +21,15 @@ from beamchat.models.catalog import find_model
 from beamchat.models.folder import ModelFolder
 from beamchat.models.tokenizer import Control, lay_out, polish
 
+NEVER_WRITTEN = 16  # a control token of SmolLM2's, for source code
+
 
 class Contestant:
     def __init__(self, model: str, exports: str, **settings) -> None:
         self.name, self.model, self.exports = model, find_model(model), Path(exports)
         self.ours = isinstance(self.model, ModelFolder)
         self.spell = self.model.tokenizer.spelling if self.ours else self.model.chat.spelling
+        self.shared = 0 if self.ours else len(os.path.commonprefix([self.tokens("a"), self.tokens("1")]))  # noqa: RUF071
         self.load(**settings)
 
     def tokens(self, prompt: str) -> list[int]:
@@ -34,9 +37,20 @@ class Contestant:
             return lay_out([self.model.tokenizer.encode(prompt)], self.model.shape.source_length)
         return self.model.chat.prompt(PERSONA, [prompt])
 
+    def prompt_length(self, prompts: list[str]) -> float:
+        """The mean number of tokens after the system prompt."""
+        return sum(len(self.tokens(prompt)) - self.shared for prompt in prompts) / len(prompts)
+
     def text(self, tokens) -> str:
         text = b"".join(self.spell(int(token)) for token in tokens).decode(errors="replace")
         return polish(text) if self.ours else text.strip()
+
+    def reply(self, *task) -> list[str]:
+        return [self.text(tokens) for tokens in self.search(*task)]
+
+    def count(self, *task) -> list[int]:
+        """The number of tokens in each reply."""
+        return [len(tokens) for tokens in self.search(*task)]
 
     def limits(self, length: int | None) -> tuple[int, int]:
         return length or 1, length or self.model.decoding.max_length
@@ -55,7 +69,6 @@ class Beamchat(Contestant):
         return [reply.text for reply in self.engine.answer([*map(Request.from_json, self.requests(*task))])]
 
     def count(self, *task) -> list[int]:
-        """The number of tokens in each reply."""
         counts = []
         for reply in self.engine.answer([Request.from_json(each | {"trace": True}) for each in self.requests(*task)]):
             node, count = next(node for node in reply.tree if node.rank == 0), 1
@@ -108,7 +121,6 @@ class CTranslate2(Contestant):
         kind, self.inter = ctranslate2.Translator if self.ours else ctranslate2.Generator, inter
         folder = str(self.exports / "ctranslate2")
         self.engine = kind(folder, compute_type=compute_type, intra_threads=intra, inter_threads=inter)
-        self.shared = len(os.path.commonprefix([self.tokens("a"), self.tokens("1")]))  # noqa: RUF071
 
     def search(self, prompts, size, length) -> list[list[str]]:
         least, most = self.limits(length)
@@ -123,16 +135,11 @@ class CTranslate2(Contestant):
             static_prompt=rows[0][: self.shared],
             min_length=least,
             max_length=most,
+            end_token=[NEVER_WRITTEN] if length else None,  # its beam search ends before min_length
             include_prompt_in_result=False,
             **options,
         )
         return [result.sequences[0] for result in results]
-
-    def reply(self, *task) -> list[str]:
-        return [self.text(tokens) for tokens in self.search(*task)]
-
-    def count(self, *task) -> list[int]:
-        return [len(tokens) for tokens in self.search(*task)]
 
     def score(self, prompt: str, reply: str) -> float:
         source = [str(int(token)) for token in self.tokens(prompt)]
@@ -151,14 +158,15 @@ class OpenVino(Contestant):
         settings = {"INFERENCE_NUM_THREADS": threads, "ATTENTION_BACKEND": "PA" if prefix_cache else "SDPA"}
         self.pipeline = openvino_genai.LLMPipeline(str(self.exports / "openvino"), "CPU", **settings)
 
-    def reply(self, prompts, size, length) -> list[str]:
+    def search(self, prompts, size, length):
         import openvino
         import openvino_genai
 
         least, most = self.limits(length)
         inputs = openvino_genai.TokenizedInputs(*map(openvino.Tensor, left_padded([*map(self.tokens, prompts)])))
         options = {"num_beams": size, "min_new_tokens": least, "max_new_tokens": most, "length_penalty": 0.0}
-        return [self.text(tokens) for tokens in self.pipeline.generate(inputs, **options).tokens]
+        options |= {"eos_token_id": NEVER_WRITTEN, "stop_token_ids": {NEVER_WRITTEN}} if length else {}
+        return self.pipeline.generate(inputs, **options).tokens
 
 
 class Transformers(Contestant):
@@ -169,14 +177,14 @@ class Transformers(Contestant):
         torch.set_num_threads(threads)
         self.network = transformers.AutoModelForCausalLM.from_pretrained(self.model.path, dtype=dtype)
 
-    def reply(self, prompts, size, length) -> list[str]:
+    def search(self, prompts, size, length):
         import torch
 
         least, most = self.limits(length)
         ids, mask = map(torch.from_numpy, left_padded([*map(self.tokens, prompts)]))
         options = {"num_beams": size, "length_penalty": 0.0} if size > 1 else {}
         rows = self.network.generate(ids, attention_mask=mask, min_new_tokens=least, max_new_tokens=most, **options)
-        return [self.text(row[ids.shape[1] :]) for row in rows]
+        return rows[:, ids.shape[1] :]
 
 
 class Article(Contestant):
@@ -187,10 +195,10 @@ class Article(Contestant):
 
         self.network = load(self.model)
 
-    def reply(self, prompts, size, length) -> list[str]:
-        return [self.text(self.search(self.tokens(prompt), size, *self.limits(length))[1:]) for prompt in prompts]
+    def search(self, prompts, size, length):
+        return [self.search_one(self.tokens(prompt), size, *self.limits(length))[1:] for prompt in prompts]
 
-    def search(self, source, size, least, most) -> list[int]:
+    def search_one(self, source, size, least, most) -> list[int]:
         beams = [(0.0, [Control.START])]
         for at in range(most):
             rows = (

@@ -11,8 +11,9 @@ from pathlib import Path
 from statistics import median
 
 import psutil
+from limits import limit
 
-from beamchat.models.catalog import ENGLISH
+from beamchat.models.catalog import ENGLISH, find_model
 
 HERE = Path(__file__).parent
 LENGTH = 20
@@ -21,6 +22,8 @@ QUESTIONS = (HERE / "questions.txt").read_text("utf-8").splitlines()
 SMALL_CELLS, LARGE_CELLS = [(1, 1), (1, 4), (1, 16), (16, 4)], [(1, 1), (1, 4), (1, 8), (8, 4)]  # requests, size
 ROUNDS = {"bundled": 31, "base": 9, "smollm2": 7}
 SLOW_PEERS, SLOW_ROUNDS = ("Transformers", "Article"), 3
+OURS = ("Beamchat", "JsonLines", "BeamchatPool")
+HOPELESS = 2.5
 
 
 class Runner:
@@ -70,6 +73,9 @@ def time_cell(runners: list[Runner], prompts: list[str], rounds: int, requests: 
     """Each timed call follows an untimed one on other prompts, which warms the caches that the last peer emptied."""
     times = {runner: [] for runner in runners}
     for number in range(rounds):
+        if number == 1:  # a setting that is far behind its peer's best has no more turns
+            best = {runner.kind: min(times[r][0] for r in times if r.kind == runner.kind) for runner in runners}
+            runners = [runner for runner in runners if times[runner][0] < HOPELESS * best[runner.kind]]
         timed = [prompts[(number * requests + n) % len(prompts)] for n in range(requests)]
         warm = [prompt[::-1] for prompt in timed]
         for runner in runners:
@@ -82,12 +88,15 @@ def time_cell(runners: list[Runner], prompts: list[str], rounds: int, requests: 
 
 
 def check(start, prompts: list[str], random: bool) -> dict:
-    """That both engines do the same work."""
+    """That both engines do the same work.
+
+    Real weights are compared at natural lengths: to force one, CTranslate2 gives the end token's share to the others.
+    """
     with (
         start("Beamchat", runtime="keras") as ours,
         start("CTranslate2", compute_type="float32", suppress=random) as theirs,
     ):
-        replies = [runner.turn(["reply", prompts[:8], 4, LENGTH])[0] for runner in (ours, theirs)]
+        replies = [runner.turn(["reply", prompts[:8], 4, LENGTH if random else None])[0] for runner in (ours, theirs)]
     with start("Beamchat") as ours, start("CTranslate2") as theirs:
         counts = [runner.turn(["count", prompts[:8], 4, LENGTH])[0] for runner in (ours, theirs)]
         forced = list(zip(prompts[:8], prompts[8:], strict=False))
@@ -112,10 +121,14 @@ def race(work: Path, model: str, cores: list[int], arguments: argparse.Namespace
                 runners.append(stack.enter_context(start(kind, **settings)))
                 bursts = 300 if kind == "JsonLines" and model == "bundled" else 1  # until its workers are up
                 runners[-1].turn(*[["reply", prompts[: 4 if bursts > 1 else 1], 1, LENGTH]] * bursts)
+                if kind not in OURS:
+                    assert runners[-1].turn(["count", prompts[:1], 2, LENGTH])[0] == [LENGTH], (kind, settings)
         rounds = ROUNDS[model] // (3 if arguments.quick else 1)
         for requests, size in cells:
             cell = {"model": model, "cores": len(cores), "requests": requests, "size": size}
-            yield cell | {"forced": time_cell(runners, prompts, rounds, requests, size, LENGTH)}
+            tokens = requests * runners[0].turn(["prompt_length", prompts])[0]
+            floor = limit(find_model(name), len(cores), requests * size, LENGTH, tokens)
+            yield cell | {"forced": time_cell(runners, prompts, rounds, requests, size, LENGTH), "limit": floor}
             if model != "base" and size == 4 and not arguments.quick:  # random weights have no natural length
                 fast = [runner for runner in runners if runner.kind not in SLOW_PEERS]
                 yield cell | {"natural": time_cell(fast, prompts, rounds, requests, size, None)}

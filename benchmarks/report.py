@@ -25,13 +25,15 @@ def ms(value: float) -> str:
 
 
 def print_table(cells: list[dict], kind: str) -> None:
-    print(f"\n{kind} lengths\n\n| Cell | Cores | Ours | CTranslate2 | Ratio | By `--jsonl` | Other peers |")
-    print("| --- " * 7 + "|")
+    print(f"\n{kind} lengths\n\n| Cell | Cores | Ours | CTranslate2 | Ratio | By `--jsonl` | Limit | Others |")
+    print("| --- " * 8 + "|")
     for cell in (cell for cell in cells if kind in cell):
         times = cell[kind]
         others = ", ".join(f"{name} {ms(times[peer])}" for peer, name in OTHERS.items() if peer in times)
         ratios = f"{ratio(times):.2f}×", f"{ratio(times, 'JsonLines'):.2f}×"
-        row = label(cell), cell["cores"], ms(times["Beamchat"]), ms(times["CTranslate2"]), *ratios, others
+        limit = cell.get("limit")
+        distance = f"{limit['ms'] / times['Beamchat']:.0%} {limit['bound']}" if limit else ""
+        row = label(cell), cell["cores"], ms(times["Beamchat"]), ms(times["CTranslate2"]), *ratios, distance, others
         print("|", " | ".join(map(str, row)), "|")
     for ours in ("Beamchat", "JsonLines"):
         if ratios := [ratio(cell[kind], ours) for cell in cells if kind in cell]:

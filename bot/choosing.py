@@ -1,5 +1,7 @@
 """Which of a search's candidates gets posted."""
 
+import time
+from collections import OrderedDict, deque
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -8,18 +10,32 @@ from ..engine.bans import Bans
 from ..engine.sentences import sentences
 from .text import without_links
 
+RECENT_REPLIES, RECENT_CHANNELS = 8, 5000
 SHORT_SENTENCE = 5  # characters; one such as いいね！ may come again
 
 
-def freshest(candidates: Sequence[Candidate], in_channel: list[str], in_conversation: list[str]) -> int:
-    """The best of the candidates that least repeat our recent replies, or a sentence of this conversation's."""
-    used = {sentence.strip() for reply in in_conversation for sentence in sentences(reply)}
+class RecentReplies:
+    """Our last replies in each channel, as hashes, so that no deleted text stays behind."""
 
-    def staleness(index: int) -> tuple[int, bool]:
-        repeated = used.intersection(map(str.strip, sentences(text := candidates[index].text)))
-        return in_channel.count(text), any(len(sentence) > SHORT_SENTENCE for sentence in repeated)
+    def __init__(self) -> None:
+        self._channels: OrderedDict[int, deque[tuple[int, float]]] = OrderedDict()  # the last to get one comes last
 
-    return min(range(len(candidates)), key=staleness)
+    def choose(self, candidates: Sequence[Candidate], channel_id: int, since: float, in_conversation: list[str]) -> int:
+        """The best of the candidates that least repeat a recent reply, or a sentence of this conversation's."""
+        recent = self._channels.setdefault(channel_id, deque(maxlen=RECENT_REPLIES))
+        self._channels.move_to_end(channel_id)
+        said = [text for text, at in recent if at >= since]
+        used = {sentence.strip() for reply in in_conversation for sentence in sentences(reply)}
+
+        def staleness(index: int) -> tuple[int, bool]:
+            repeated = used.intersection(map(str.strip, sentences(text := candidates[index].text)))
+            return said.count(hash(text)), any(len(sentence) > SHORT_SENTENCE for sentence in repeated)
+
+        chosen = min(range(len(candidates)), key=staleness)
+        recent.append((hash(candidates[chosen].text), time.time()))
+        if len(self._channels) > RECENT_CHANNELS:
+            self._channels.popitem(last=False)
+        return chosen
 
 
 def postable(reply: Reply, banned: Collection[str] = ()) -> Reply:

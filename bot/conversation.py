@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakValueDictionary
 
 from ..engine import BeamchatError, Busy, Candidate, Options, Pool, Reply
 from ..engine.bans import Bans
 from ..models.catalog import outline
-from .choosing import freshest, postable
+from .choosing import RecentReplies, postable
 from .config import CORRECTION, Config, model_label
 from .store import Exchange, Log, Place, Store, open_store
 from .store.log import Column
@@ -25,7 +25,6 @@ logger = logging.getLogger(__name__)
 
 CONVERSATION_SECONDS = 30 * 60
 CONTEXT_EXCHANGES = 4
-RECENT_REPLIES = 8
 BACKLOG = 500  # prompts that wait for one model and worker
 MOST_UNANSWERED = 5000  # this counts the replies that wait for Discord too
 SERVER_SHARE = 0.1  # of the room that is left, so that busy servers always leave some for a quiet one
@@ -56,6 +55,7 @@ class Conversation:
     def __init__(self, config: Config, store: Store, pool: Pool) -> None:
         self.config, self.store, self.pool = config, store, pool
         self.tuning = Tuning(config, store.preferences)
+        self._recent = RecentReplies()
         self._in_flight: set[Prompt] = set()
         self._unanswered: Counter[int] = Counter()  # by server
         self.unstored = 0  # exchanges that the log could not take
@@ -89,7 +89,8 @@ class Conversation:
     async def compare(self, prompt: Prompt) -> tuple[Reply, Reply]:
         """The greedy reply and the beam reply under a place's options, one after the other for fair times."""
         banned = await self.store.remedies.banned(prompt.place.guild_id)
-        return await self._decode(prompt, [], banned, size=1), await self._decode(prompt, [], banned)
+        decode, options = partial(self._decode, prompt, [], banned), await self.tuning.options(prompt.place)
+        return await decode(options | {"size": 1}), await decode(options)
 
     async def find(self, place: Place, reply_message_id: int) -> tuple[Log, Exchange] | None:
         """The exchange behind one of our messages in `place`, and the log that holds it."""
@@ -129,18 +130,22 @@ class Conversation:
 
     async def _answer(self, prompt: Prompt, post: Post, on_wait: Callable[[], None]) -> Exchange | None:
         place, since = prompt.place, prompt.created_at - CONVERSATION_SECONDS
-        own_log = self.store.unlogged if await self.store.preferences.opted_out(prompt.user_id) else self.store.log
-        replied_to = await self.find(place, prompt.replied_to) if prompt.replied_to else None
-        parent_log, parent = replied_to or (own_log, await own_log.latest(place, prompt.user_id, since))
-        earlier = await context_of(parent_log, parent.id if parent else None)
-        banned = await self.store.remedies.banned(place.guild_id)
-        reply = await self._corrected(prompt, banned) or await self._decode(prompt, earlier, banned, on_wait=on_wait)
+        (own_log, parent_log, history), banned, correction, options = await asyncio.gather(
+            self._history(prompt, since),
+            self.store.remedies.banned(place.guild_id),
+            self.store.remedies.correction(place.guild_id, prompt.text),
+            self.tuning.options(place),
+        )
+        earlier = turns_of(history)
+        if correction and not Bans(banned).found_in(correction):  # a later ban outranks it
+            reply = Reply((Candidate(correction, 0.0),), 0.0, Options(size=1, model=CORRECTION))
+        else:
+            reply = await self._decode(prompt, earlier, banned, options | {"on_wait": on_wait})
 
         async with self._lock(place.channel_id):
-            said = [text for log in self.store.logs for text in await log.recent_replies(place, since, RECENT_REPLIES)]
-            chosen = freshest(reply.candidates, said, earlier[1::2])
             if prompt.withdrawn:
                 return None
+            chosen = self._recent.choose(reply.candidates, place.channel_id, since, earlier[1::2])
             exchange = Exchange(
                 place=place,
                 user_id=prompt.user_id,
@@ -152,7 +157,7 @@ class Conversation:
                 chosen=chosen,
                 options=reply.options.model_copy(update={"model": model_label(reply.options.model or "")}),
                 latency_ms=reply.ms,
-                parent_id=parent.id if parent and parent_log is own_log else None,
+                parent_id=history[-1].id if history and parent_log is own_log else None,
             )
             if not prompt.withdrawn:
                 await self._keep(own_log, exchange)
@@ -167,24 +172,28 @@ class Conversation:
             place, message = exchange.place.channel_id, exchange.prompt_message_id
             logger.error("The exchange of message %s in channel %d was not stored. %s", message, place, error)
 
-    async def _corrected(self, prompt: Prompt, banned: list[str]) -> Reply | None:
-        """An admin's correction, unless a later ban rules it out."""
-        text = await self.store.remedies.correction(prompt.place.guild_id, prompt.text)
-        if text and not Bans(banned).found_in(text):
-            return Reply((Candidate(text, 0.0),), 0.0, Options(size=1, model=CORRECTION))
-        return None
+    async def _history(self, prompt: Prompt, since: float) -> tuple[Log, Log, list[Exchange]]:
+        """The log that this exchange belongs in, the log that holds those before it, and those."""
+        store, person = self.store, (prompt.place, prompt.user_id, since, CONTEXT_EXCHANGES)
+        opted_out, logged = await asyncio.gather(
+            store.preferences.opted_out(prompt.user_id), store.log.conversation(*person)
+        )
+        own_log = store.unlogged if opted_out else store.log
+        if prompt.replied_to and (found := await self.find(prompt.place, prompt.replied_to)):
+            log, parent = found
+            return own_log, log, await log.chain(parent.id, CONTEXT_EXCHANGES)
+        return own_log, own_log, await own_log.conversation(*person) if opted_out else logged
 
-    async def _decode(self, prompt: Prompt, earlier: list[str], banned: list[str], **overrides: Any) -> Reply:
-        options, sender = await self.tuning.options(prompt.place) | overrides, (prompt.place.guild_id, prompt.user_id)
+    async def _decode(self, prompt: Prompt, earlier: list[str], banned: list[str], options: dict[str, Any]) -> Reply:
+        sender = prompt.place.guild_id, prompt.user_id
         return postable(await self.pool.reply([*earlier, prompt.said], **options, banned=banned, sender=sender), banned)
 
     def _lock(self, *key: int) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
 
 
-async def context_of(log: Log, parent_id: int | None) -> list[str]:
-    """The turns before a prompt whose parent this is, as the model reads them."""
-    history = await log.chain(parent_id, CONTEXT_EXCHANGES) if parent_id else []
+def turns_of(history: list[Exchange]) -> list[str]:
+    """As the model reads them."""
     return [turn for earlier in history for turn in (for_model(earlier.prompt), earlier.reply)]
 
 

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from huggingface_hub.constants import HF_HUB_CACHE
+from huggingface_hub import constants
 
 from ..engine import BeamchatError, Engine
 from ..engine.pool import DEFAULT_WORKERS
@@ -65,7 +65,7 @@ def examine(prepare: bool = False) -> Iterator[tuple[str, Finding]]:
         "Cache folder": partial(_folder, config.cache_dir, "BEAMCHAT_CACHE_DIR"),
     }
     if any(name.startswith("hf:") for name in models):
-        checks["Download folder"] = partial(_folder, Path(HF_HUB_CACHE), "HF_HOME")
+        checks["Download folder"] = partial(_folder, Path(constants.HF_HUB_CACHE), "HF_HOME")
     checks |= {"Key": partial(_key, config), "Database": partial(_database, config), "Memory": partial(_memory, config)}
     checks |= {f"Model {name}": partial(_model, config, name, prepare) for name in models}
     if config.ray_address:

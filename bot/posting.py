@@ -40,6 +40,12 @@ class Answer:
         self._prompt = prompt
         self.message: discord.Message | None = None
         self._notice: asyncio.Task[int] | None = None
+        self._final = False
+
+    @property
+    def is_promise(self) -> bool:
+        """Whether it still shows the notice of `show_meanwhile`."""
+        return self.message is not None and not self._final
 
     def show_meanwhile(self, content: str) -> None:
         self._notice = asyncio.create_task(self._show(content))
@@ -47,7 +53,8 @@ class Answer:
     async def show(self, content: str) -> int:
         """Returns the message's id."""
         await self.settled()
-        return await self._show(content)
+        message_id, self._final = await self._show(content), True
+        return message_id
 
     async def settled(self) -> None:
         if self._notice:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..engine import Options
-from ..engine.options import Meaningless, OptionError, given
+from ..engine.options import UNUSED, Meaningless, OptionError, given
 from ..models.catalog import Model, outline
 from .config import Config, model_label
 from .store import Place
@@ -64,7 +64,7 @@ class Tuning:
 
     async def _in_effect(self, place: Place) -> dict[str, Setting]:
         found = self._inherited(await self._preferences.options(place))
-        if "persona" in found or "coverage" in found:  # they may have been set for another model
+        if any(name in found for name, _ in UNUSED.values()):  # they may have been set for another model
             options = Options.parse(_values(found))
             used = [options.meant_for(model) for model in self._models(options.model).values()]
             found = {name: each for name, each in found.items() if any(getattr(o, name) == each.value for o in used)}

@@ -7,7 +7,7 @@ from itertools import takewhile
 from ..models.catalog import Model
 from ..models.folder import ModelFolder
 from ..models.pretrained import Pretrained
-from ..models.tokenizer import Control, lay_out, polish
+from ..models.tokenizer import Control, polish
 from .batch import Opening
 from .constraints import Vocabulary
 from .options import Options
@@ -30,9 +30,8 @@ class FolderReader:
         self.vocabulary = Vocabulary(cache(self._tokenizer.spelling), {Control.END.value}, polish)
 
     def read(self, context: Sequence[str], options: Options) -> Reading:
-        turns = [self._tokenizer.encode(turn) for turn in context[-self._config.context_turns :]]
-        source = self._passes.encode(lay_out(turns, self._config.architecture.source_length))
-        start = Control.VOICE if self._config.decoding.voice and not options.plain else Control.START
+        source = self._passes.encode(self._tokenizer.source(context, self._config))
+        start = Control.first(self._config.decoding.voice and not options.plain)
         yield Opening(start.value, self._passes.nothing, source)
 
     def log_likelihood(self, context: Sequence[str], reply: str) -> float:

@@ -9,8 +9,9 @@ import platformdirs
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from ..models.catalog import ENGLISH, outline
-from ..models.errors import BeamchatError
+from ..models.errors import BeamchatError, first_problem
 from .messages import Request
+from .options import UNUSED
 from .routing import route
 from .runtimes import RuntimeName
 
@@ -39,7 +40,7 @@ class EngineSettings(BaseModel):
         try:
             return cls(model=str(model), **settings)
         except ValidationError as error:
-            raise BeamchatError(" ".join(f"{each['loc'][0]}: {each['msg']}." for each in error.errors())) from None
+            raise BeamchatError(f"{first_problem(error)}.") from None
 
     @property
     def first_model(self) -> str:
@@ -56,7 +57,7 @@ class EngineSettings(BaseModel):
         if model == "auto":
             half, context = route(context)
             model = self.model_ja if half == "ja" else self.model_other
-            if options.coverage or options.persona:
+            if any(getattr(options, name) for name, _ in UNUSED.values()):
                 with suppress(BeamchatError):  # loading the model will say what is wrong with it
                     options = options.meant_for(outline(model))
         return replace(request, context=context, options=options.model_copy(update={"model": model}))

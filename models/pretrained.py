@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, get_args
 from pydantic import ValidationError
 
 from .config import LONGEST_REPLY, Decoding
-from .errors import BeamchatError
+from .errors import BeamchatError, first_problem
 from .families import CausalShape, Family
 from .folder import CONFIG
 
@@ -20,11 +20,6 @@ TOKENIZER, WEIGHTS = "tokenizer.json", "model.safetensors"
 SHARDS, TEMPLATE = "model.safetensors.index.json", "chat_template.jinja"
 TOKENIZER_CONFIG, GENERATION_CONFIG = "tokenizer_config.json", "generation_config.json"
 SMALL_FILES = (TOKENIZER, TOKENIZER_CONFIG, GENERATION_CONFIG, TEMPLATE, SHARDS)
-
-
-def first_problem(error: ValidationError) -> str:
-    problem = error.errors()[0]
-    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".lstrip(": ")
 
 
 @dataclass(frozen=True)

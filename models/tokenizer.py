@@ -9,6 +9,7 @@ from typing import Self
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
+from .config import ModelConfig
 from .errors import BeamchatError
 
 
@@ -22,6 +23,10 @@ class Control(IntEnum):
     TURN = 4  # closes each turn of the context
     VOICE = 5  # a reply in the bot's own voice
     BACKWARD = 6  # the prompt that the encoded reply answers
+
+    @classmethod
+    def first(cls, voice: bool) -> "Control":
+        return cls.VOICE if voice else cls.START
 
 
 KANA = re.compile("[ぁ-ゖァ-ヺ]")
@@ -88,6 +93,10 @@ class Tokenizer:
         for part in rest:
             tokens += [self._pieces.piece_to_id(f"<0x{byte:02X}>") for byte in _SPACE_MARK] + self._pieces.encode(part)
         return tokens
+
+    def source(self, context: Sequence[str], config: ModelConfig) -> list[int]:
+        """A conversation as the encoder reads it, in training and in serving alike."""
+        return lay_out([*map(self.encode, context[-config.context_turns :])], config.architecture.source_length)
 
     def spelling(self, token: int) -> bytes:
         """A token's UTF-8. A control token has none."""

@@ -55,6 +55,13 @@ async def test_a_correction_answers_that_prompt_in_that_server_only(scene):
     assert "にゃあ" not in [reply.content for reply in others]
 
 
+async def test_a_correction_tells_one_dotted_name_from_another(scene):
+    await scene.ask("socket.ioって何？")
+    await correct(scene, "通信のライブラリだよ")
+    assert (await scene.ask("socket.ioって何？")).content == "通信のライブラリだよ"
+    assert (await scene.ask("example.comって何？")).content != "通信のライブラリだよ"
+
+
 async def test_a_corrected_reply_is_logged_and_can_be_reviewed_and_rated(scene):
     await scene.ask()
     await correct(scene, "一行目\n二行目")

@@ -108,6 +108,13 @@ def test_a_refused_run_leaves_the_folder_as_it_was(flags, message):
     assert [path.read_bytes() for path in Path("out").iterdir()] == [b"mine"]
 
 
+def test_overwrite_replaces_only_a_model():
+    Path("LICENSE.md").write_bytes(b"mine")
+    result = train(table(ENGLISH), "--out", ".", "--overwrite")
+    assert result.returncode == 1 and "holds other files" in result.stderr
+    assert Path("LICENSE.md").read_bytes() == b"mine"
+
+
 def test_a_run_of_the_first_release_resumes(tmp_path):
     with tarfile.open(ROOT / "tests/fixtures/training-run-1.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
@@ -131,6 +138,7 @@ def test_a_budget_that_has_run_out_ends_the_run_and_a_worse_checkpoint_does_not_
 def test_from_scratch_through_ctrl_c_and_a_kill(cache_dir, monkeypatch):
     monkeypatch.setenv("BEAMCHAT_CACHE_DIR", str(cache_dir))
     arguments = [table([(f"{prompt} {n}", reply) for n in range(70) for prompt, reply in ENGLISH]), "--out", "bot"]
+    arguments += ["--minutes", "30"]  # or a busy machine would skip steps
     for flags, stop, status in (([], signal.SIGINT, 130), (["--resume"], signal.SIGKILL, -signal.SIGKILL)):
         with subprocess.Popen([BEAMCHAT, "train", *arguments, *flags], stderr=subprocess.PIPE) as process:
             next(line for line in process.stderr if line.startswith(b"Saved step"))
@@ -157,7 +165,8 @@ def test_the_example_character_is_learned_and_general_chat_is_kept(shared, cache
         exchanges = list(read_dialogues([ROOT / "examples" / name]).exchanges())
         right = sum(normalize(engine.reply(context).text) == normalize(reply) for context, reply in exchanges)
         assert right / len(exchanges) >= least
-    assert "相談" in engine.reply("もう死にたいよ").text
+    for earlier in ([], ["また明日ね", "明日もこの縁側で待っているでござるにゃ。"]):
+        assert "相談" in engine.reply([*earlier, "もう死にたいよ"]).text
     assert Journal.read(Path("samurai")).started_from == "ja" and Path("samurai/LICENSE.md").exists()
     held_out = read_corpora(shared / "corpora").validation[::4]
     rise = held_out_bits(engine.responder(), held_out) / held_out_bits(engine.responder("ja"), held_out) - 1

@@ -32,13 +32,13 @@ async def add(log, place=HERE, **fields):
     return await log.by_reply(place, exchange.reply_message_id)
 
 
-async def test_latest_is_that_persons_last_in_that_channel_since_a_time(log):
-    await add(log, created_at=100)
-    last = await add(log, created_at=200)
+async def test_a_conversation_ends_in_that_persons_last_in_that_channel_since_a_time(log):
+    first = await add(log, created_at=100)
+    last = await add(log, created_at=200, parent_id=first.id)
     await add(log, created_at=300, user_id=2)
     await add(log, Place(1, 2), created_at=300)
-    assert await log.latest(HERE, 1, since=200) == last
-    assert await log.latest(HERE, 1, since=201) is None
+    assert await log.conversation(HERE, 1, since=200, length=9) == [first, last]
+    assert await log.conversation(HERE, 1, since=201, length=9) == []
 
 
 async def test_a_chain_follows_parents_and_ends_where_one_was_deleted(log):

@@ -66,7 +66,7 @@ class Mentions(Feature):
                 rules.serves(place, prompt.user_id) and await self._is_for_us(message, prompt, rules, conversation)
             ):
                 return
-            if not can_post(message.channel) or (await self.bot.get_context(message)).valid or self._is_repeat(message):
+            if not can_post(message.channel) or await self._is_hosts_command(message) or self._is_repeat(message):
                 return
             try:
                 await self._respond(message, prompt, conversation)
@@ -106,7 +106,7 @@ class Mentions(Feature):
             await answer.show(say("notice.sorry"))
             return "failed"
         except asyncio.CancelledError:
-            if answer.message:  # a promise that we can no longer keep
+            if answer.is_promise:  # which we can no longer keep
                 with suppress(*UNDELIVERED):
                     await asyncio.wait_for(answer.show(say("notice.sorry")), SECONDS_TO_APOLOGISE)
             raise
@@ -143,6 +143,9 @@ class Mentions(Feature):
         if not rules.answer_all_channels.isdisjoint(prompt.place.channels):
             return bool(prompt.said)
         return bool(prompt.replied_to and await conversation.find(prompt.place, prompt.replied_to))
+
+    async def _is_hosts_command(self, message: discord.Message) -> bool:
+        return self.service.hosted and (await self.bot.get_context(message)).valid
 
     def _mentions_us(self, message: discord.Message) -> bool:
         """Not `mentioned_in`, which is true for @everyone. In a host, a reply's ping may be for the host's message."""

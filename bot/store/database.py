@@ -26,7 +26,7 @@ Row = dict[str, Any]
 
 
 class Database:
-    """One connection in autocommit mode. Every write is a single statement, so tasks can share it freely."""
+    """One connection in autocommit mode. No transaction outlasts a statement, so tasks can share it freely."""
 
     def __init__(self, connection: aiosqlite.Connection) -> None:
         self._connection = connection
@@ -43,7 +43,7 @@ class Database:
                 rows = await self._connection.execute_fetchall(sql, parameters)
                 self._locked_since = None if urgent else self._locked_since
                 return [dict(row) for row in rows]
-            except sqlcipher3.OperationalError as error:
+            except sqlcipher3.DatabaseError as error:
                 deadline = started + SECONDS_FOR_LOCK
                 if urgent:
                     self._locked_since = self._locked_since or started

@@ -4,7 +4,6 @@ import asyncio
 import json
 import time
 from collections.abc import Collection
-from dataclasses import asdict
 from typing import Literal
 
 from ...engine import Candidate, Options
@@ -17,6 +16,10 @@ DELETION_SECONDS = 0.02  # what a batch should take; in a large log, one exchang
 Column = Literal[
     "id", "guild_id", "channel_id", "parent_channel_id", "user_id", "prompt_message_id", "reply_message_id"
 ]
+_CHAIN = (
+    "WHERE id IN (WITH RECURSIVE chain (id) AS "
+    "({} UNION ALL SELECT parent_id FROM exchanges JOIN chain USING (id) LIMIT ?) SELECT id FROM chain) ORDER BY id"
+)
 
 
 class Log:
@@ -25,10 +28,10 @@ class Log:
         self._deletion = 1  # exchanges at once, learned from how long they take
 
     async def add(self, exchange: Exchange) -> None:
-        row = asdict(exchange)
-        row |= row.pop("place")
+        row = vars(exchange) | vars(exchange.place)
+        del row["place"]
         row |= {
-            "candidates": json.dumps(row["candidates"], ensure_ascii=False),
+            "candidates": json.dumps(exchange.candidates, ensure_ascii=False, default=vars),
             "options": exchange.options.model_dump_json(exclude={"model", "persona"}),
             "model": exchange.options.model,
         }
@@ -39,30 +42,17 @@ class Log:
         found = await self._select("WHERE reply_message_id = ? AND channel_id = ?", message_id, place.channel_id)
         return found[0] if found else None
 
-    async def latest(self, place: Place, user_id: int, since: float) -> Exchange | None:
-        """A person's last exchange in a channel, unless it is too old or they have started afresh."""
-        found = await self._select(
-            "WHERE id = (SELECT max(id) FROM exchanges WHERE user_id = ? AND channel_id = ?) "
-            "AND created_at >= ? AND NOT ends_conversation",
-            *(user_id, place.channel_id, since),
+    async def conversation(self, place: Place, user_id: int, since: float, length: int) -> list[Exchange]:
+        """The chain that ends in a person's last exchange here, unless that is too old or they have started afresh."""
+        last = (
+            "SELECT id FROM exchanges WHERE id = (SELECT max(id) FROM exchanges WHERE user_id = ? AND channel_id = ?) "
+            "AND created_at >= ? AND NOT ends_conversation"
         )
-        return found[0] if found else None
+        return await self._select(_CHAIN.format(last), user_id, place.channel_id, since, length)
 
-    async def chain(self, last_id: int, length: int) -> list[Exchange]:
+    async def chain(self, last_id: int | None, length: int) -> list[Exchange]:
         """Up to `length` exchanges that end in this one, oldest first."""
-        return await self._select(
-            "WHERE id IN (WITH RECURSIVE chain (id) AS "
-            "(SELECT ? UNION ALL SELECT parent_id FROM exchanges JOIN chain USING (id) LIMIT ?) SELECT id FROM chain) "
-            "ORDER BY id",
-            *(last_id, length),
-        )
-
-    async def recent_replies(self, place: Place, since: float, count: int) -> list[str]:
-        rows = await self._database.run(
-            "SELECT reply, created_at FROM log WHERE channel_id = ? ORDER BY id DESC LIMIT ?",
-            *(place.channel_id, count),
-        )
-        return [row["reply"] for row in rows if row["created_at"] >= since]
+        return await self._select(_CHAIN.format("SELECT ?"), last_id, length)
 
     async def end_conversation(self, place: Place, user_id: int) -> None:
         """Marks them all, since a deletion can make any of them the last."""

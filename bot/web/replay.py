@@ -8,7 +8,7 @@ from ...engine import Pool, Reply, Request
 from ...models.catalog import outline
 from ..choosing import postable
 from ..config import CORRECTION, Config
-from ..conversation import context_of
+from ..conversation import CONTEXT_EXCHANGES, turns_of
 from ..locales import Refusal
 from ..store import Exchange, Store
 from ..text import for_model
@@ -35,7 +35,8 @@ class Replayer(AsyncExitStack):
         models = {"ja": "ja"} | self._config.offered_models
         if label not in models:
             raise Refusal("web.model_gone", model=label)
-        context = [*await context_of(self._store.log, exchange.parent_id), for_model(exchange.prompt)]
+        history = await self._store.log.chain(exchange.parent_id, CONTEXT_EXCHANGES)
+        context = [*turns_of(history), for_model(exchange.prompt)]
         tuned = await Tuning(self._config, self._store.preferences).options(exchange.place)
         routed = self._config.routed(Request.of(context, {"model": tuned.get("model")}))
         if routed.options.model == models[label]:  # then it saw only the turns that went to it

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from pydantic import BaseModel, ValidationError
 
-from ..pretrained import first_problem
+from ..errors import first_problem
 from . import limits
 from .limits import Unreadable
 from .options import ReadOptions

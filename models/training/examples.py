@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ..config import ModelConfig
 from ..dialogues import Exchange
-from ..tokenizer import Control, Tokenizer, lay_out
+from ..tokenizer import Control, Tokenizer
 from .casual import plain_form, repunctuate, roughen
 from .packing import Example
 
@@ -24,8 +24,7 @@ class Examples:
     config: ModelConfig
 
     def of(self, exchange: Exchange, start: Control = Control.START) -> Example:
-        turns = [self.tokenizer.encode(turn) for turn in exchange.context[-self.config.context_turns :]]
-        source = lay_out(turns, self.config.architecture.source_length)
+        source = self.tokenizer.source(exchange.context, self.config)
         target = [start, *self.tokenizer.encode(exchange.reply), Control.END]
         return Example(source, target[: self.config.architecture.target_length + 1])
 
@@ -33,16 +32,19 @@ class Examples:
         self, own: Sequence[Exchange], kept: Sequence[Exchange], talk: Sequence[Example], random: Random
     ) -> Iterator[Example]:
         """A user's dialogues, among replies that must survive fine-tuning, and the model's own talk."""
-        streams = self.own(own, random), self.own(kept, random), _epochs(talk, random)
+        streams = self.own(own, random), self.own(kept, random, own), _epochs(talk, random)
         while True:
             yield next(random.choices(streams, (OWN_SHARE, KEPT_SHARE * bool(kept), 1 - OWN_SHARE - KEPT_SHARE))[0])
 
-    def own(self, exchanges: Sequence[Exchange], random: Random) -> Iterator[Example]:
-        """A user's dialogues. They are few, so each prompt is roughed up to stand for other ways of putting it."""
-        start = Control.VOICE if self.config.decoding.voice else Control.START
+    def own(self, exchanges: Sequence[Exchange], random: Random, among: Sequence[Exchange] = ()) -> Iterator[Example]:
+        """A user's dialogues. They are few, so each prompt is roughed up to stand for other ways of putting it.
+
+        Earlier turns are drawn from `among`, or else from the dialogues themselves.
+        """
+        start = Control.first(self.config.decoding.voice)
         for (*earlier, prompt), reply in _epochs(exchanges, random):
             if not earlier and random.random() < 0.4:
-                earlier = _any_exchange(exchanges, random)
+                earlier = _any_exchange(among or exchanges, random)
             if random.random() < 0.7:
                 prompt = roughen(prompt, random.choice(exchanges).context[-1], random)
             yield self.of(Exchange([*earlier, prompt], reply), start)
@@ -78,7 +80,7 @@ class Examples:
             if random.random() < 0.3:
                 prompt = repunctuate(prompt, random)
             # Some go without the voice token, so that plain decoding also learns to be a bot.
-            start = Control.VOICE if random.random() < 0.9 else Control.START
+            start = Control.first(voice=random.random() < 0.9)
             yield self.of(Exchange([*earlier, prompt], reply), start)
 
 

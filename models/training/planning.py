@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 from statistics import fmean
 
-from ..catalog import local_model
+from ..catalog import local_model, on_hub
 from ..config import LONGEST_BLOCKED, LONGEST_REPLY, Architecture, Decoding, ModelConfig
 from ..dialogues import Exchange, Reading, read_dialogues
 from ..errors import BeamchatError
@@ -110,7 +110,7 @@ def _tokenizer(exchanges: list[Exchange], size: int) -> Tokenizer:
 
 
 def _tunable(name: str) -> ModelFolder:
-    if name.startswith("hf:") or not isinstance(model := local_model(name), ModelFolder):
+    if on_hub(name) or not isinstance(model := local_model(name), ModelFolder):
         raise BeamchatError(f"Cannot fine-tune {name}. Give --from ja, scratch, or a folder that beamchat trained.")
     return model
 

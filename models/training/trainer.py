@@ -143,7 +143,7 @@ class Trainer:
 
     def _save(self, network: Transformer) -> dict[str, float]:
         """The checkpoint is always the latest. For a user's own dialogues, the model beside it is the best so far."""
-        voiced = Control.VOICE if self.examples.config.decoding.voice or not self.plan.own else Control.START
+        voiced = Control.first(self.examples.config.decoding.voice or not self.plan.own)
         sets = {"corpus": (self.plan.corpus.validation, Control.START), "voice": (self.plan.voice.validation, voiced)}
         bits = {name: self._bits(network, held_out, start) for name, (held_out, start) in sets.items() if held_out}
         if not self.plan.own or self.journal.best is None or bits["voice"] < self.journal.best:
