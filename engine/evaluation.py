@@ -11,8 +11,8 @@ from ..models.dialogues import Exchange
 from ..models.tokenizer import normalize
 from ..models.training.corpora import bits_per_character
 from .responder import Responder
+from .trimming import is_thin, letters
 
-FEWEST_NEW_LETTERS = 6
 NEAR_COPY = 0.8
 _REPEATED_PHRASE = re.compile(r"(.{5,}).*\1|(.{2,})\2\2")
 
@@ -34,7 +34,7 @@ def held_out_bits(responder: Responder, exchanges: Sequence[Exchange]) -> float:
 
 
 def variety(prompts: Sequence[str], replies: Sequence[str]) -> Variety:
-    pairs = [(_letters(prompt), _letters(reply)) for prompt, reply in zip(prompts, replies, strict=True)]
+    pairs = [(letters(prompt), letters(reply)) for prompt, reply in zip(prompts, replies, strict=True)]
     counts = Counter(reply for _, reply in pairs)  # replies that differ only in punctuation count as one
     return Variety(
         length=fmean(len(normalize(reply)) for reply in replies),
@@ -42,15 +42,5 @@ def variety(prompts: Sequence[str], replies: Sequence[str]) -> Variety:
         commonest=max(counts.values()) / len(replies),
         echoes=fmean(SequenceMatcher(None, prompt, reply).ratio() >= NEAR_COPY for prompt, reply in pairs),
         loops=fmean(bool(_REPEATED_PHRASE.search(reply)) for _, reply in pairs),
-        thin=fmean(_new_letters(prompt, reply) < FEWEST_NEW_LETTERS for prompt, reply in pairs),
+        thin=fmean(is_thin(prompt, reply) for prompt, reply in pairs),
     )
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, normalize(text)))
-
-
-def _new_letters(prompt: str, reply: str) -> int:
-    """The letters of `reply` that are in no run of two or more that the prompt has too."""
-    copied = {at + offset for at in range(len(reply) - 1) if reply[at : at + 2] in prompt for offset in (0, 1)}
-    return len(reply) - len(copied)

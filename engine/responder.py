@@ -15,8 +15,8 @@ from .options import Options
 from .readers import Reading, reader_for
 from .runtimes import Runtime
 from .search import Search
-from .sentences import whole_sentences
 from .trace import beam_tree
+from .trimming import trimmed
 
 
 @dataclass
@@ -74,13 +74,12 @@ class Responder:
 
     def _finish(self, search: Search) -> tuple[Hashable, Outcome]:
         task = self._running.pop(search)
-        candidates: dict[str, Candidate] = {}
-        for found in search.results():
-            text = found.text if found.finished or task.options.plain else whole_sentences(found.text)
-            candidates.setdefault(text, Candidate(text, found.score))
-        if not candidates:
+        if task.options.plain:
+            scores = {found.text: found.score for found in search.results()}
+        else:
+            scores = trimmed(search, task.request.context[-1], self.model.decoding)
+        if not scores:
             return task.key, BeamchatError("The banned phrases leave nothing to say.")
         ms = round((time.perf_counter() - task.started) * 1000, 2)
-        return task.key, Reply(
-            (*candidates.values(),), ms, task.options, beam_tree(search) if task.request.trace else ()
-        )
+        candidates = tuple(map(Candidate, scores, scores.values()))
+        return task.key, Reply(candidates, ms, task.options, beam_tree(search) if task.request.trace else ())

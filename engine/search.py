@@ -5,7 +5,7 @@ Each request has its own `Search`, with its own options. A batch is just the sea
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from math import log
 from operator import attrgetter
@@ -31,6 +31,7 @@ class Beam:
     total: float = 0.0  # the scoring rule's running sum
     parent: int = 0  # which of the previous step's beams this one extends
     attended: Floats | None = None  # attention so far, [source tokens]
+    before: "Beam | None" = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Hypothesis:
     score: float
     tokens: tuple[int, ...]
     finished: bool
+    beam: Beam = field(compare=False, repr=False)
 
 
 class Search:
@@ -119,7 +121,7 @@ class Search:
                 attended = None
                 if attention is not None and self.rule.coverage:
                     attended = np.add(attention[parent], 0 if beam.attended is None else beam.attended)
-                yield Beam(draft, -cost, parent, attended)
+                yield Beam(draft, -cost, parent, attended, beam)
             row = probabilities[parent]
             row[token] = 0
             offers = ((parent, int(row.argmax())),)
@@ -133,9 +135,15 @@ class Search:
     def hypothesis(self, beam: Beam) -> Hypothesis:
         tokens, vocabulary = beam.draft.tokens, self.constraints.vocabulary
         score = self.rule.score(beam.total, len(tokens), beam.attended)
-        return Hypothesis(
-            vocabulary.polish(beam.draft.text), score, tokens, bool(tokens) and tokens[-1] in vocabulary.ends
-        )
+        finished = bool(tokens) and tokens[-1] in vocabulary.ends
+        return Hypothesis(vocabulary.polish(beam.draft.text), score, tokens, finished, beam)
+
+    def steps_back(self, found: Hypothesis) -> Iterator[tuple[str, float]]:
+        """The text up to each of a reply's tokens, and that token's log probability, from the last to the first."""
+        beam = found.beam
+        while before := beam.before:
+            yield beam.draft.text, (beam.total - before.total) / self.rule.weight(len(beam.draft.tokens))
+            beam = before
 
 
 Step = Callable[[Sequence[Search]], Sequence[Prediction]]

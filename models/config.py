@@ -57,6 +57,8 @@ class Decoding(BaseModel):
     max_length: int = Field(48, ge=1, le=LONGEST_REPLY)
     no_repeat: int = Field(3, ge=0, le=LONGEST_BLOCKED)
     voice: bool = False
+    least_confidence: float = Field(0, ge=0, le=1)  # of a reply's last sentence, or it is dropped
+    always_keep: tuple[str, ...] = ()  # but never one that holds any of these words
 
 
 class ModelConfig(BaseModel):

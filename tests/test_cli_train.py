@@ -170,5 +170,4 @@ def test_the_example_character_is_learned_and_general_chat_is_kept(shared, cache
     assert Journal.read(Path("samurai")).started_from == "ja" and Path("samurai/LICENSE.md").exists()
     held_out = read_corpora(shared / "corpora").validation[::4]
     rise = held_out_bits(engine.responder(), held_out) / held_out_bits(engine.responder("ja"), held_out) - 1
-    if rise >= 0.1:
-        pytest.xfail(f"the loss on general chat rises by {rise:.0%}, and the target is under 10%")
+    assert rise < 0.1

@@ -115,17 +115,13 @@ def test_log_likelihoods_are_those_of_the_plain_forward_pass(network, float32, e
 
 
 def test_packed_rows_score_each_example_as_it_scores_alone(network, examples):
-    source, target, labels = pack(examples)
+    source, target, labels, indices = pack(examples)
     assert len(labels) < len(examples)
     logs = np.take_along_axis(log_softmax(network((source, target))), labels[..., None], axis=2)[..., 0]
-    packed = {
-        tuple(labels[row, owners == owner]): logs[row, owners == owner]
-        for row, owners in enumerate(target[:, 2])
-        for owner in set(owners) - {0}
-    }
     assert np.count_nonzero(labels) == sum(len(example.target) - 1 for example in examples)
-    for example in examples:
-        assert packed[tuple(example.target[1:])] == pytest.approx(forward(network, *example), abs=1e-4)
+    for index, example in enumerate(examples):
+        assert labels[indices == index].tolist() == [*example.target[1:]]
+        assert logs[indices == index] == pytest.approx(forward(network, *example), abs=1e-4)
 
 
 def test_litert_is_close_to_float32(tiny_model, cache_dir, float32, examples):

@@ -14,7 +14,7 @@ from .packing import Example
 Item = TypeVar("Item")
 
 LONGEST_TARGET = 48
-OWN_SHARE, KEPT_SHARE = 0.5, 0.03
+OWN_SHARE, KEPT_SHARE = 0.67, 0.04
 FULL_REPLY = 14  # characters; shorter corpus replies are mostly acknowledgements, and are drawn less often
 
 

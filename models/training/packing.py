@@ -20,6 +20,7 @@ class Batch(NamedTuple):
     source: NDArray[np.int32]  # [rows, (token, position, owning example), length]
     target: NDArray[np.int32]  # likewise, without each end token
     labels: NDArray[np.int32]  # [rows, length]: the token that follows, or padding
+    examples: NDArray[np.intp]  # [rows, length]: whose label that is, as an index into what was packed, or -1
 
 
 def pack(examples: Sequence[Example]) -> Batch:
@@ -27,15 +28,19 @@ def pack(examples: Sequence[Example]) -> Batch:
     lengths = np.array([(len(source), len(target) - 1) for source, target in examples])
     shares = lengths / lengths.mean(axis=0)
     loads = np.zeros((-(-len(examples) // EXAMPLES_PER_ROW), 2))
-    rows: list[list[Example]] = [[] for _ in loads]
+    rows: list[list[int]] = [[] for _ in loads]
     for index in np.argsort(-shares.max(axis=1), kind="stable"):
         row = (loads @ shares[index]).argmin()
         loads[row] += shares[index]
-        rows[row].append(examples[index])
+        rows[row].append(index)
+    source = _fill([[examples[index].source for index in row] for row in rows])
+    target = _fill([[examples[index].target[:-1] for index in row] for row in rows])
+    labels = _fill([[examples[index].target[1:] for index in row] for row in rows])[:, 0]
     return Batch(
-        _fill([[source for source, _ in row] for row in rows]),
-        _fill([[target[:-1] for _, target in row] for row in rows]),
-        _fill([[target[1:] for _, target in row] for row in rows])[:, 0],
+        source,
+        target,
+        labels,
+        np.array([np.take([-1, *row], owners) for row, owners in zip(rows, target[:, 2], strict=True)]),
     )
 
 

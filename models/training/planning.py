@@ -24,7 +24,7 @@ CARE = "care.jsonl"
 INHERITED = ("LICENSE.md", CARE)
 MINUTES = 4
 SAMPLE = 500
-BATCH, USUAL_REPLY = 128, 24  # examples, and tokens
+BATCH, USUAL_REPLY = 96, 24  # examples, and tokens
 SMALL = Architecture(width=128, feed_forward=512, encoder_layers=2, decoder_layers=2)
 SMALL_UP_TO = 50_000  # exchanges
 CONTEXT_TURNS = ModelConfig().context_turns

@@ -14,7 +14,7 @@ from ..config import MASKED
 from ..layers import Tensor, joined
 from ..tokenizer import Control, lay_out
 from ..transformer import Transformer
-from .packing import Example
+from .losses import Rehearsed
 
 OPENINGS = (
     "こんにちは",
@@ -23,17 +23,17 @@ OPENINGS = (
     "最近はまっていることはありますか?",
     "今日は暑いですね",
 )
-CHATS, TURNS, LONGEST_TURN = 384, 8, 24
+CHATS, TURNS, LONGEST_TURN = 192, 8, 24
 
 
-def self_talk(network: Transformer, openings: Sequence[Sequence[int]], random: Random) -> list[Example]:
-    """Chats that the network samples with itself. Learning them pulls it back towards what it is now."""
+def self_talk(network: Transformer, openings: Sequence[Sequence[int]], random: Random) -> list[Rehearsed]:
+    """Chats that the network samples with itself."""
     chats = [[random.choice(openings)] for _ in range(CHATS)]
     generator, examples = np.random.default_rng(random.getrandbits(32)), []
     for _ in range(TURNS):
         sources = [lay_out(chat[-random.randint(1, 3) :], network.shape.source_length) for chat in chats]
         for chat, source, reply in zip(chats, sources, _sample(network, sources, generator), strict=True):
-            examples.append(Example(source, [Control.START, *reply]))
+            examples.append(Rehearsed(source, [Control.START, *reply]))
             chat.append([token for token in reply if token >= len(Control)])
     return examples
 

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -21,8 +22,9 @@ from ..transformer import Transformer
 from .corpora import bits_per_character
 from .examples import Examples
 from .journal import CHECKPOINT, Journal
+from .losses import CrossEntropy, summed_loss
 from .optimizer import Muon
-from .packing import Example, pack
+from .packing import Example
 from .planning import INHERITED, Plan
 from .recipe import Stage
 from .rehearsal import OPENINGS, self_talk
@@ -72,6 +74,14 @@ class Trainer:
         finally:
             keras.config.set_dtype_policy(policy)
 
+    @cached_property
+    def _teacher(self) -> Transformer | None:
+        """The model that is being fine-tuned, as it was."""
+        if not self.plan.base:
+            return None
+        networks.fill(teacher := Transformer(self.plan.base.shape), self.plan.base)
+        return teacher
+
     def _require_same_run(self) -> None:
         out = self.folder.path
         if self.examples.config.architecture != self.folder.shape:
@@ -93,7 +103,9 @@ class Trainer:
         while step < last_step:
             network.optimizer.learning_rate = stage.rate_at(step - first_step)
             network.seed_dropout(step)  # a checkpoint does not hold the random state
-            nats, tokens = _loss(network, list(islice(stream, self.recipe.batch)), learn=True)
+            nats, tokens = summed_loss(
+                network, list(islice(stream, self.recipe.batch)), learn=True, teacher=self._teacher
+            )
             if not math.isfinite(nats):
                 raise BeamchatError(f"Training diverged at step {step + 1}. Lower the learning rate and resume.")
             journal.step = step = min(step + self._stride(step), last_step)
@@ -119,19 +131,17 @@ class Trainer:
         plan, examples = self.plan, self.examples
         if not self.plan.own:
             return examples.mixture(plan.corpus.training, plan.voice.training, stage.voice_share, random)
-        if not plan.base:
+        if not (plan.base and self._teacher):
             return examples.own(plan.voice.training, random)
         prompts = OPENINGS if plan.base.decoding.voice else [context[-1] for context, _ in plan.voice.validation]
         openings = [*map(examples.tokenizer.encode, prompts)]
-        networks.fill(base := Transformer(plan.base.shape), plan.base)
-        return examples.rehearsing(plan.voice.training, plan.kept, self_talk(base, openings, random), random)
+        return examples.rehearsing(plan.voice.training, plan.kept, self_talk(self._teacher, openings, random), random)
 
     def _network(self, dropout: float) -> Transformer:
         network = Transformer(self.examples.config.architecture, dropout)
         optimizer = Muon(weight_decay=self.recipe.weight_decay, adam_beta_2=0.99)
         optimizer.build(network.trainable_variables)
-        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, reduction="sum", dtype="float32")
-        network.compile(optimizer, loss)
+        network.compile(optimizer, CrossEntropy())
         if self.checkpoint.exists():
             try:
                 network.load_weights(self.checkpoint)
@@ -162,18 +172,11 @@ class Trainer:
     def _bits(self, network: Transformer, exchanges: Sequence[Exchange], start: Control) -> float:
         examples = [self.examples.of(exchange, start) for exchange in exchanges]
         size = self.recipe.batch
-        nats = sum(_loss(network, examples[at : at + size], learn=False)[0] for at in range(0, len(examples), size))
+        nats = sum(
+            summed_loss(network, examples[at : at + size], learn=False)[0] for at in range(0, len(examples), size)
+        )
         return bits_per_character(nats, exchanges)
 
 
 def _taken(network: Transformer) -> int:
     return int(network.optimizer.iterations.numpy())
-
-
-def _loss(network: Transformer, examples: Sequence[Example], *, learn: bool) -> tuple[float, int]:
-    """The summed loss of a batch, and the number of tokens that it covers."""
-    source, target, labels = pack(examples)
-    counted = (labels != Control.PAD).astype("float32")
-    network.reset_metrics()
-    run = network.train_on_batch if learn else network.test_on_batch
-    return float(run((source, target), labels, counted)), int(counted.sum())
