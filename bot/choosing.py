@@ -4,6 +4,7 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 
 from ..engine import Candidate, Reply
 from ..engine.bans import Bans
@@ -11,6 +12,7 @@ from ..engine.sentences import sentences
 from .text import without_links
 
 RECENT_REPLIES, RECENT_CHANNELS = 8, 5000
+ALIKE = 0.75  # as どこへ行くの？ and どこに行くの？ are
 SHORT_SENTENCE = 5  # characters; one such as いいね！ may come again
 
 
@@ -28,10 +30,10 @@ class RecentReplies:
         used = {sentence.strip() for reply in in_conversation for sentence in sentences(reply)}
 
         def staleness(index: int) -> tuple[int, bool]:
-            repeated = used.intersection(map(str.strip, sentences(text := candidates[index].text)))
-            return said.count(hash(text)), any(len(sentence) > SHORT_SENTENCE for sentence in repeated)
+            long = (each for each in sentences(text := candidates[index].text) if len(each.strip()) > SHORT_SENTENCE)
+            return said.count(hash(text)), any(get_close_matches(each.strip(), used, 1, ALIKE) for each in long)
 
-        chosen = min(range(len(candidates)), key=staleness)
+        chosen = min(range(len(candidates)), key=staleness) if any(staleness(0)) else 0
         recent.append((hash(candidates[chosen].text), time.time()))
         if len(self._channels) > RECENT_CHANNELS:
             self._channels.popitem(last=False)

@@ -1,0 +1,21 @@
+"""Which candidate gets posted."""
+
+import time
+
+from beamchat.bot.choosing import RecentReplies
+from beamchat.engine import Candidate
+
+
+def candidates(*texts):
+    return [Candidate(text, 0) for text in texts]
+
+
+def test_a_channel_gets_each_candidate_before_any_comes_again_and_other_channels_and_old_replies_do_not_count():
+    recent, offered = RecentReplies(), candidates("やあ", "おはよう")
+    assert [recent.choose(offered, 1, 0, []) for _ in range(3)] == [0, 1, 0]
+    assert recent.choose(offered, 2, 0, []) == recent.choose(offered, 1, time.time() + 1, []) == 0
+
+
+def test_a_conversation_does_not_get_nearly_the_same_sentence_again_unless_it_is_short():
+    offered = candidates("楽しみだね！どこに行くの？", "いいね！何日間なの？")
+    assert RecentReplies().choose(offered, 1, 0, ["いいね！どこへ行くの？"]) == 1
