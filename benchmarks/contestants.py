@@ -19,7 +19,7 @@ from beamchat.engine import Engine, Pool, Request
 from beamchat.engine.readers import PERSONA
 from beamchat.models.catalog import find_model
 from beamchat.models.folder import ModelFolder
-from beamchat.models.tokenizer import Control, lay_out, polish
+from beamchat.models.tokenizer import Control, polish
 
 NEVER_WRITTEN = 16  # a control token of SmolLM2's, for source code
 
@@ -34,7 +34,7 @@ class Contestant:
 
     def tokens(self, prompt: str) -> list[int]:
         if self.ours:
-            return lay_out([self.model.tokenizer.encode(prompt)], self.model.shape.source_length)
+            return self.model.tokenizer.source([prompt], self.model.config)
         return self.model.chat.prompt(PERSONA, [prompt])
 
     def prompt_length(self, prompts: list[str]) -> float:
@@ -108,7 +108,7 @@ class JsonLines(Beamchat):
 class CTranslate2(Contestant):
     """Its exported vocabularies spell each token as its id."""
 
-    def load(self, compute_type="int8", intra=1, inter=1, mkl=False, suppress=False) -> None:
+    def load(self, compute_type="int8", intra=1, inter=1, parts=1, mkl=False, suppress=False) -> None:
         """`suppress` rules out what our search never writes, and random weights would: control tokens and raw bytes."""
         unwritten = [
             token for token in range(len(Control) + 256) if token != Control.END and not self.spell(token).isalnum()
@@ -118,14 +118,14 @@ class CTranslate2(Contestant):
             os.environ.update(CT2_USE_MKL="1", CT2_PACKED_GEMM="1", CT2_USE_EXPERIMENTAL_PACKED_GEMM="1")
         import ctranslate2
 
-        kind, self.inter = ctranslate2.Translator if self.ours else ctranslate2.Generator, inter
+        kind, self.parts = ctranslate2.Translator if self.ours else ctranslate2.Generator, max(inter, parts)
         folder = str(self.exports / "ctranslate2")
         self.engine = kind(folder, compute_type=compute_type, intra_threads=intra, inter_threads=inter)
 
     def search(self, prompts, size, length) -> list[list[str]]:
         least, most = self.limits(length)
         rows = [[str(int(token)) for token in self.tokens(prompt)] for prompt in prompts]
-        options = {"beam_size": size, "length_penalty": 0, "max_batch_size": -(-len(rows) // self.inter)}
+        options = {"beam_size": size, "length_penalty": 0, "max_batch_size": -(-len(rows) // self.parts)}
         if self.ours:
             options["suppress_sequences"] = self.suppressed
             results = self.engine.translate_batch(rows, min_decoding_length=least, max_decoding_length=most, **options)

@@ -1,4 +1,4 @@
-"""The least time that a cell's int8 matrix products could take on these cores, with all else for free."""
+"""The least time that a cell's int8 matrix products could take in LiteRT's kernels, with all else for free."""
 
 import io
 import time
@@ -35,7 +35,7 @@ def best_rate(rows: int, weights: int, threads: int) -> float:
     return weights / min(times)
 
 
-def limit(model: Model, cores: int, beams: int, steps: int, prompt_tokens: int) -> dict:
+def limit(model: Model, cores: int, requests: int, size: int, steps: int, prompt_tokens: int) -> dict:
     """Each pass must read its weights, and multiply by each once a row. The slower of the two bounds it."""
     shape = model.shape
     if isinstance(model, ModelFolder):
@@ -44,8 +44,7 @@ def limit(model: Model, cores: int, beams: int, steps: int, prompt_tokens: int) 
     else:
         step, reading = shape.parameters, shape.parameters - shape.vocabulary * shape.hidden_size
     products, bandwidth = cores * 240 * best_rate(240, 2**19, 1), best_rate(1, step, cores)
-    seconds = steps * step * max(1 / bandwidth, beams / products) + reading * max(
-        1 / bandwidth, prompt_tokens / products
-    )
-    bound = "memory" if 1 / bandwidth > beams / products else "arithmetic"
+    passes = [(reading, prompt_tokens), (step, requests), *[(step, requests * size)] * (steps - 1)]
+    seconds = sum(weights * max(1 / bandwidth, rows / products) for weights, rows in passes)
+    bound = "memory" if 1 / bandwidth > requests * size / products else "arithmetic"
     return {"ms": 1000 * seconds, "bound": bound, "GOPS": 2 * products / 1e9, "GB/s": bandwidth / 1e9}

@@ -23,7 +23,7 @@ SMALL_CELLS, LARGE_CELLS = [(1, 1), (1, 4), (1, 16), (16, 4)], [(1, 1), (1, 4), 
 ROUNDS = {"bundled": 31, "base": 9, "smollm2": 7}
 SLOW_PEERS, SLOW_ROUNDS = ("Transformers", "Article"), 3
 OURS = ("Beamchat", "JsonLines", "BeamchatPool")
-HOPELESS = 2.5
+HOPELESS, PATIENCE_MS = 2.5, 8000  # a contestant has no more turns in a cell once it has used this time
 
 
 class Runner:
@@ -63,6 +63,7 @@ def entrants(model: str, cores: int) -> list[tuple[str, dict]]:
     threads = dict.fromkeys([(1, 1), (cores, 1), (1, cores)])
     field = [("Beamchat", {}), ("JsonLines", {})] + [("BeamchatPool", {"workers": cores})] * (cores > 1)
     field += [("CTranslate2", {"intra": a, "inter": b, "mkl": mkl}) for a, b in threads for mkl in (False, True)]
+    field += [("CTranslate2", {"inter": cores, "parts": 2 * cores})]  # a smaller batch may stay in the cache
     if model == "smollm2":
         field += [("OpenVino", {"threads": cores, "prefix_cache": cached}) for cached in (False, True)]
         field += [("Transformers", {"threads": cores, "dtype": dtype}) for dtype in ("float32", "bfloat16")]
@@ -73,12 +74,12 @@ def time_cell(runners: list[Runner], prompts: list[str], rounds: int, requests: 
     """Each timed call follows an untimed one on other prompts, which warms the caches that the last peer emptied."""
     times = {runner: [] for runner in runners}
     for number in range(rounds):
-        if number == 1:  # a setting that is far behind its peer's best has no more turns
-            best = {runner.kind: min(times[r][0] for r in times if r.kind == runner.kind) for runner in runners}
-            runners = [runner for runner in runners if times[runner][0] < HOPELESS * best[runner.kind]]
+        if number == 2:  # a setting that is far behind its peer's best has no more turns
+            best = {runner.kind: min(min(times[r]) for r in times if r.kind == runner.kind) for runner in runners}
+            runners = [runner for runner in runners if min(times[runner]) < HOPELESS * best[runner.kind]]
         timed = [prompts[(number * requests + n) % len(prompts)] for n in range(requests)]
         warm = [prompt[::-1] for prompt in timed]
-        for runner in runners:
+        for runner in (runner for runner in runners if sum(times[runner]) < PATIENCE_MS):
             if runner.kind not in SLOW_PEERS:
                 times[runner].append(runner.turn(["reply", warm, *search], ["reply", timed, *search])[1])
             elif number < SLOW_ROUNDS:
@@ -127,7 +128,7 @@ def race(work: Path, model: str, cores: list[int], arguments: argparse.Namespace
         for requests, size in cells:
             cell = {"model": model, "cores": len(cores), "requests": requests, "size": size}
             tokens = requests * runners[0].turn(["prompt_length", prompts])[0]
-            floor = limit(find_model(name), len(cores), requests * size, LENGTH, tokens)
+            floor = limit(find_model(name), len(cores), requests, size, LENGTH, tokens)
             yield cell | {"forced": time_cell(runners, prompts, rounds, requests, size, LENGTH), "limit": floor}
             if model != "base" and size == 4 and not arguments.quick:  # random weights have no natural length
                 fast = [runner for runner in runners if runner.kind not in SLOW_PEERS]

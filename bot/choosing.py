@@ -8,7 +8,9 @@ from difflib import get_close_matches
 
 from ..engine import Candidate, Reply
 from ..engine.bans import Bans
+from ..engine.routing import is_japanese
 from ..engine.sentences import sentences
+from ..models.folder import BUNDLED, ModelFolder
 from .text import without_links
 
 RECENT_REPLIES, RECENT_CHANNELS = 8, 5000
@@ -21,6 +23,7 @@ class RecentReplies:
 
     def __init__(self) -> None:
         self._channels: OrderedDict[int, deque[tuple[int, float]]] = OrderedDict()  # the last to get one comes last
+        self._must_keep = ModelFolder(BUNDLED).decoding.must_keep
 
     def choose(self, candidates: Sequence[Candidate], channel_id: int, since: float, in_conversation: list[str]) -> int:
         """The best of the candidates that least repeat a recent reply, or a sentence of this conversation's."""
@@ -29,11 +32,17 @@ class RecentReplies:
         said = [text for text, at in recent if at >= since]
         used = {sentence.strip() for reply in in_conversation for sentence in sentences(reply)}
 
-        def staleness(index: int) -> tuple[int, bool]:
-            long = (each for each in sentences(text := candidates[index].text) if len(each.strip()) > SHORT_SENTENCE)
-            return said.count(hash(text)), any(get_close_matches(each.strip(), used, 1, ALIKE) for each in long)
+        def repeats(sentence: str) -> bool:
+            alike = ALIKE if is_japanese(sentence) else 1  # in English, different facts share most of their letters
+            return len(sentence) > SHORT_SENTENCE and bool(get_close_matches(sentence, used, 1, alike))
 
-        chosen = min(range(len(candidates)), key=staleness) if any(staleness(0)) else 0
+        def staleness(index: int) -> tuple[int, bool]:
+            return said.count(hash(text := candidates[index].text)), any(map(repeats, map(str.strip, sentences(text))))
+
+        # Someone in danger is pointed to help again, however often.
+        vital = [index for index, candidate in enumerate(candidates) if self._must_keep(candidate.text)]
+        choices = vital if 0 in vital else range(len(candidates))
+        chosen = min(choices, key=staleness) if any(staleness(0)) else 0
         recent.append((hash(candidates[chosen].text), time.time()))
         if len(self._channels) > RECENT_CHANNELS:
             self._channels.popitem(last=False)

@@ -21,7 +21,7 @@ FIRST_ENTRIES = 16  # and 2 for each beam, which is enough for a short reply: mo
 FULL_BYTES = 128 * 2**20  # of keys and values; past this, requests wait
 IDLE_BYTES = 64 * 2**20  # the most that an empty batch keeps
 KEPT_ROOMS = 32
-SMALL_BATCH = 32  # beams; for a small model, more would only push each step out of the processor's cache
+SMALL_BATCH = 8  # requests; for a small model, more would only push each step out of the processor's cache
 
 
 class Opening(NamedTuple):
@@ -45,7 +45,7 @@ class Batch:
     def __init__(self, runtime: Runtime, model: Model) -> None:
         self._runtime, self._model = runtime, model
         self._members: list[Member] = []
-        self._most_beams = SMALL_BATCH if is_small(model) else math.inf
+        self._most_requests = SMALL_BATCH if is_small(model) else BATCH_SIZES[-1]
         self._memory = Memory()
         self._rooms: dict[Room, Arrays] = {}  # kept, since binding a room's arrays takes as long as a step
         self.arrays = Arrays(runtime, model, self._memory, Room())
@@ -53,11 +53,10 @@ class Batch:
     def join(self, search: Search, opening: Opening) -> bool:
         """False where there is no room yet. Every row is as long as the longest, so one long prompt can take it all."""
         row, known, source = len(self._members), opening.past.shape[2], opening.source.shape[2]
-        needed = Room(row + 1, search.size, known + FIRST_ENTRIES + 2 * search.size, source)
-        room = (Room(*map(max, needed, self.arrays.room)) if row else needed).rounded()
+        room = Room(row + 1, search.size, known + FIRST_ENTRIES + 2 * search.size, source).rounded()
+        room = Room(*map(max, room, self.arrays.room)) if row else room
         entry_bytes = 4 * math.prod(self._model.shape.cache)
-        full = (row + 1) * room.entries * entry_bytes > FULL_BYTES or (row + 1) * room.beams > self._most_beams
-        if row == BATCH_SIZES[-1] or (row and full):
+        if row == self._most_requests or (row and (row + 1) * room.entries * entry_bytes > FULL_BYTES):
             return False
         self._reserve(room)
         past, sources, seen, source_mask = (array[row] for array in self.arrays.kept)

@@ -29,6 +29,7 @@ class Passes:
             self._encoders[room] = inputs, fresh, self._runtime.bind("read", inputs, numbered("fresh", fresh))
         inputs, fresh, run = self._encoders[room]
         inputs["tokens"][0, :length], inputs["mask"][..., :length], inputs["mask"][..., length:] = source, 0, MASKED
+        np.minimum(np.arange(room), length - 1, out=inputs["positions"][0])  # the table may end before the padding does
         run()
         return fresh[:, 0, :, :length].copy()
 

@@ -44,9 +44,7 @@ class PretrainedReader:
     def __init__(self, model: Pretrained, runtime: Runtime) -> None:
         self._model, self._chat, self._passes = model, model.chat, Passes(runtime, model)
         self.vocabulary = Vocabulary(cache(self._chat.spelling), model.end_tokens)
-        self._openings: dict[
-            tuple[int, ...], Floats
-        ] = {}  # the keys and values of system prompts; the last used comes last
+        self._openings: dict[tuple[int, ...], Floats] = {}  # system prompts' keys and values; the last used comes last
 
     def read(self, context: Sequence[str], options: Options) -> Reading:
         shared = self._shared_tokens(options.persona or PERSONA)

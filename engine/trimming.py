@@ -34,11 +34,11 @@ def letters(text: str) -> str:
 
 def _without_guess(search: Search, found: Hypothesis, prompt: str, decoding: Decoding) -> str:
     """A tiny model often follows a good sentence with one that it had to guess, and that one is mostly nonsense."""
-    if not decoding.least_confidence:
+    if not decoding.least_confidence or "".join(whole := sentences(found.text)) != found.text:
         return found.text
-    kept, polish = "".join(sentences(found.text)[:-1]), search.constraints.vocabulary.polish
+    kept, polish = "".join(whole[:-1]), search.constraints.vocabulary.polish
     _end, *steps = search.steps_back(found)
     logs = [log for _, log in takewhile(lambda step: len(polish(step[0])) > len(kept), steps)]
-    needed = any(word in found.text[len(kept) :] for word in decoding.always_keep)
+    needed = decoding.must_keep(whole[-1]) or len(steps) - len(logs) < search.constraints.min_length
     guessed = logs and math.exp(fmean(logs)) < decoding.least_confidence
     return kept if guessed and not needed and not is_thin(prompt, kept) else found.text

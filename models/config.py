@@ -60,6 +60,9 @@ class Decoding(BaseModel):
     least_confidence: float = Field(0, ge=0, le=1)  # of a reply's last sentence, or it is dropped
     always_keep: tuple[str, ...] = ()  # but never one that holds any of these words
 
+    def must_keep(self, text: str) -> bool:
+        return any(word in text for word in self.always_keep)
+
 
 class ModelConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")

@@ -80,3 +80,16 @@ def test_a_long_prompt_waits_rather_than_lengthen_every_row(monkeypatch):
     assert [batch.join(search_for(1, 1), opening) for opening in (short, short, long)] == [True, True, False]
     assert len(batch.step()) == 2
     assert batch.join(search_for(1, 1), long)
+
+
+def test_a_batch_that_never_empties_does_not_grow_as_sizes_come_and_go():
+    batch, opening = Batch(Runtime(), MODEL), Opening(1, np.zeros((1, 1, 0, 1), "f"), np.ones((1, 1, 1, 1), "f"))
+    batch.join(search_for(4, 4), opening)
+    for size in [8, 4, 4, 4] * 20:
+        batch.join(search_for(size, 4), opening)
+        while not batch.step():
+            pass
+        batch.join(search_for(4, 4), opening)
+        batch.step()
+        batch.step()
+    assert batch.arrays.room.entries <= 48

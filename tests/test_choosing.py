@@ -19,3 +19,13 @@ def test_a_channel_gets_each_candidate_before_any_comes_again_and_other_channels
 def test_a_conversation_does_not_get_nearly_the_same_sentence_again_unless_it_is_short():
     offered = candidates("楽しみだね！どこに行くの？", "いいね！何日間なの？")
     assert RecentReplies().choose(offered, 1, 0, ["いいね！どこへ行くの？"]) == 1
+
+
+def test_another_fact_in_the_same_words_is_no_repeat():
+    offered = candidates("The capital of Spain is Madrid.", "It is Rome.")
+    assert RecentReplies().choose(offered, 1, 0, ["The capital of France is Paris."]) == 0
+
+
+def test_a_pointer_to_help_never_gives_way_to_a_fresher_reply_without_one():
+    recent, offered = RecentReplies(), candidates("心配だよ。身近な人や相談窓口に話してね。", "それはつらいね。")
+    assert [recent.choose(offered, 1, 0, [offered[0].text]) for _ in range(3)] == [0, 0, 0]

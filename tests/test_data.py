@@ -5,14 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from beamchat.models.tokenizer import normalize
+from beamchat.engine.trimming import letters
 from beamchat.models.training.corpora import COVID, NAME_MASK
 
 DATA = Path(__file__).parents[1] / "data"
-
-
-def letters(text):
-    return "".join(filter(str.isalnum, normalize(text)))
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ PIECES = ["", "それはつらいね", "。", "相談して", "踊って"]
 FIRST, HELP, DANCE = "それはつらいね。", "それはつらいね。相談して。", "それはつらいね。踊って。"
 
 
-def texts(prompt="落ちた", scoring="gnmt", **decoding):
+def texts(prompt="落ちた", scoring="gnmt", min_length=1, **decoding):
     """Either second sentence is sure of its full stop, so their confidences are √0.64 and √0.36."""
     after = {0: {1: 1}, 1: {2: 1}, 2: {4: 0.64, 3: 0.36}, 3: {2: 1}, 4: {0: 1}}
 
@@ -21,7 +21,7 @@ def texts(prompt="落ちた", scoring="gnmt", **decoding):
         row = [after[searches[0].length].get(token, 0) for token in range(len(PIECES))]
         return [Prediction(np.float32([row] * len(searches[0].beams)))]
 
-    constraints = Constraints(Vocabulary(lambda token: PIECES[token].encode(), {0}), 1, 9)
+    constraints = Constraints(Vocabulary(lambda token: PIECES[token].encode(), {0}), min_length, 9)
     beam_search([search := Search(Options(size=2, alpha=2, scoring=scoring), constraints)], step)
     return list(trimmed(search, prompt, Decoding(**decoding)))
 
@@ -41,3 +41,7 @@ def test_a_sentence_that_points_to_help_stays():
 
 def test_what_is_left_is_never_a_bare_echo():
     assert texts("つらいね", least_confidence=1) == [DANCE, HELP]
+
+
+def test_what_is_left_is_never_under_the_minimum_length():
+    assert [texts(least_confidence=1, min_length=least)[0] for least in (2, 3)] == [FIRST, DANCE]

@@ -2,7 +2,6 @@
 
 import codecs
 import json
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from io import BufferedReader
@@ -72,7 +71,7 @@ def _waiting_lines() -> Iterator[list[str]]:
     """Batches of whatever has arrived. A caller that waits for each answer is never kept waiting for more input."""
     decoder, rest = codecs.getincrementaldecoder(sys.stdin.encoding)(sys.stdin.errors or "strict"), ""
     while arrived := cast(BufferedReader, sys.stdin.buffer).read1(2**16):
-        first, *others = re.split("[\r\n]", decoder.decode(arrived))
+        first, *others = decoder.decode(arrived).split("\n")
         *lines, rest = (rest + first)[: LONGEST_LINE + 1], *others
         yield from (lines[at : at + LINES_AT_ONCE] for at in range(0, len(lines), LINES_AT_ONCE))
     yield [rest + decoder.decode(b"", final=True)]

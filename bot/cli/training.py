@@ -16,7 +16,7 @@ from rich.progress import Progress
 from ...models.dialogues import ReadOptions, read_dialogues
 from ...models.dialogues.text import excerpt
 from ...models.errors import BeamchatError
-from ...models.folder import BUNDLED, TOKENIZER, WEIGHTS
+from ...models.folder import BUNDLED, WEIGHTS
 from ...models.training.corpora import Corpus, holds_corpora, read_corpora, read_voice
 from ...models.training.journal import CHECKPOINT, Journal
 from ...models.training.planning import MINUTES, Plan, plan_for
@@ -99,7 +99,7 @@ def _require_usable(out: Path, *, resume: bool, overwrite: bool) -> None:
         raise BeamchatError(f"There is no checkpoint to resume in {out}. Start afresh, without --resume.")
     if resume or not (out.exists() and any(out.iterdir())):
         return
-    if not ((out / TOKENIZER).exists() or (out / WEIGHTS).exists()):  # its config.json or LICENSE.md would be lost
+    if not (out / WEIGHTS).exists():  # its config.json or LICENSE.md would be lost
         raise BeamchatError(f"{out} holds other files than a model's. Choose an empty or new folder for --out.")
     if not overwrite:
         go_on = "--resume to go on, or " * (out / CHECKPOINT).exists()
