@@ -23,7 +23,7 @@ SMALL_CELLS, LARGE_CELLS = [(1, 1), (1, 4), (1, 16), (16, 4)], [(1, 1), (1, 4), 
 ROUNDS = {"bundled": 31, "base": 9, "smollm2": 7}
 SLOW_PEERS, SLOW_ROUNDS = ("Transformers", "Article"), 3
 OURS = ("Beamchat", "JsonLines", "BeamchatPool")
-HOPELESS, PATIENCE_MS = 2.5, 8000  # a contestant has no more turns in a cell once it has used this time
+HOPELESS, PATIENCE_MS = 4, 8000  # a contestant has no more turns in a cell once it has used this time
 
 
 class Runner:
@@ -74,9 +74,9 @@ def time_cell(runners: list[Runner], prompts: list[str], rounds: int, requests: 
     """Each timed call follows an untimed one on other prompts, which warms the caches that the last peer emptied."""
     times = {runner: [] for runner in runners}
     for number in range(rounds):
-        if number == 2:  # a setting that is far behind its peer's best has no more turns
+        if number == 2:  # a setting that is far behind its peer's best leaves the race
             best = {runner.kind: min(min(times[r]) for r in times if r.kind == runner.kind) for runner in runners}
-            runners = [runner for runner in runners if min(times[runner]) < HOPELESS * best[runner.kind]]
+            runners[:] = [runner for runner in runners if min(times[runner]) < HOPELESS * best[runner.kind]]
         timed = [prompts[(number * requests + n) % len(prompts)] for n in range(requests)]
         warm = [prompt[::-1] for prompt in timed]
         for runner in (runner for runner in runners if sum(times[runner]) < PATIENCE_MS):
