@@ -87,7 +87,7 @@ def test_all_of_a_few_exchanges_are_learned_and_some_of_many_are_held_out(monkey
 
 def test_long_replies_get_a_smaller_batch_and_still_a_tokenizer():
     chosen = plan([(" ".join(map(str, range(2000))),) * 2])
-    assert chosen.recipe.batch == 12 and len(chosen.tokenizer) > 270
+    assert chosen.recipe.batch == 9 and len(chosen.tokenizer) > 270
 
 
 @pytest.mark.parametrize(

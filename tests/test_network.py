@@ -12,9 +12,11 @@ from beamchat.engine.passes import Passes
 from beamchat.engine.runtimes import load_runtime
 from beamchat.engine.search import Search
 from beamchat.models import networks
+from beamchat.models.config import Architecture, ModelConfig
 from beamchat.models.folder import ModelFolder
 from beamchat.models.tokenizer import Control
 from beamchat.models.training.packing import Example, pack
+from beamchat.models.transformer import Transformer
 
 
 @pytest.fixture(scope="module")
@@ -145,3 +147,11 @@ def test_ctranslate2_gives_the_same_scores(network, examples, tmp_path):
 def test_every_weight_is_saved_and_loads_unchanged(network, tiny_model):
     assert {id(weight) for weight in network.named_weights().values()} == set(map(id, network.trainable_weights))
     assert network.serialize() == ModelFolder(tiny_model).weight_files[0].read_bytes()
+
+
+def test_a_context_may_fill_a_position_table_of_any_length(tiny_tokenizer, tmp_path):
+    shape = Architecture(vocabulary=len(tiny_tokenizer), width=8, encoder_layers=1, decoder_layers=1, source_length=21)
+    (model := ModelFolder(tmp_path)).write(
+        ModelConfig(architecture=shape), tiny_tokenizer, Transformer(shape).serialize()
+    )
+    assert Driver("keras", model, tmp_path).passes.encode([Control.TURN] * 21).shape[2] == 21
