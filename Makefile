@@ -20,6 +20,7 @@ bench: $(BENCH)/.installed
 	$(BENCH)/bin/python benchmarks/race.py runs/bench > runs/bench/race.jsonl
 	$(BENCH)/bin/python benchmarks/report.py runs/bench
 	$(BENCH)/bin/python benchmarks/bot.py
+	$(BENCH)/bin/python benchmarks/engine.py
 
 # mypy does not read setuptools' package-dir, so it gets the installed layout as symlinks.
 lint: $(VENV)/.installed-dev
