@@ -24,6 +24,7 @@ PERMISSIONS = discord.Permissions(
     view_channel=True, send_messages=True, send_messages_in_threads=True, read_message_history=True
 )
 AUTHENTICATION_FAILED = 4004
+SPARE_LOGINS = 0.1  # of the day's, for the shards and their later reconnections
 BAD_TOKEN = "Discord refused DISCORD_TOKEN. In the Developer Portal, open Bot, press Reset Token and use the new one."
 
 
@@ -36,6 +37,7 @@ class StandaloneBot(commands.AutoShardedBot):
         self.config = config
 
     async def setup_hook(self) -> None:
+        await self._wait_for_logins()
         service = await install(self, self.config, hosted=False)
         await self._sync_if_changed((await service.conversation()).store)
         assert self.application_id
@@ -55,6 +57,14 @@ class StandaloneBot(commands.AutoShardedBot):
 
     async def on_message(self, message: discord.Message) -> None:
         """There are no prefix commands, and looking for one would log each prompt as not found."""
+
+    async def _wait_for_logins(self) -> None:
+        """Discord resets the token of a bot that uses up its daily logins, as a crash loop would."""
+        logins = await self.fetch_session_start_limits()
+        if logins.remaining < SPARE_LOGINS * logins.total:
+            seconds = logins.reset_after / 1000
+            log.error("Only %d of today's logins are left. Waiting %.0f s for more.", logins.remaining, seconds)
+            await asyncio.sleep(seconds)
 
     async def _sync_if_changed(self, store: Store) -> None:
         """Discord limits how many commands are created a day."""

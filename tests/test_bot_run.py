@@ -202,6 +202,21 @@ async def test_a_token_that_is_reset_while_running_gives_one_line_and_no_retry(o
     assert server.identifies == 1
 
 
+@linux_only
+async def test_with_few_logins_left_it_waits_for_more_and_can_be_stopped_meanwhile(offline, bot_config):
+    server = offline.server
+    server.logins |= {"remaining": 99, "reset_after": 3_600_000}
+    async with started(server, RUN) as process:
+        said = await server.wait(process.stderr.readline(), "The bot said nothing")
+        assert b"Only 99 of today's logins are left. Waiting 3600 s" in said
+        process.terminate()
+        await output(server, process)
+    assert (process.returncode, server.identifies) == (0, 0)
+    server.logins["reset_after"] = 10
+    async with started(server, RUN):
+        await first_reply(offline)
+
+
 async def test_a_host_script_with_no_main_guard_runs_once(offline, bot_config):
     async with started(offline.server, UNGUARDED_HOST) as process:
         await first_reply(offline)

@@ -175,7 +175,7 @@ class Rest:
 
     @route("GET", "/gateway/bot")
     def get_gateway(self, request):
-        limit = {"total": 1000, "remaining": 1000, "reset_after": 0, "max_concurrency": 1}
+        limit = self.server.logins
         return {"url": str(gateway_url(self.server.url)), "shards": self.server.shards, "session_start_limit": limit}
 
     @route("GET", "/guilds/{guild_id}/members/{user_id}")

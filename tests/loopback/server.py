@@ -40,6 +40,7 @@ class Discord:
         self.requests = []
         self.violations = []
         self.heartbeats = 0
+        self.logins = {"total": 1000, "remaining": 1000, "reset_after": 0, "max_concurrency": 1}
         self.interactions = {}
         self.gateway = Gateway(self)
         self.world = World(self.gateway)
