@@ -41,6 +41,7 @@ class Prompt:
     replied_to: int | None = None
     created_at: float = field(default_factory=time.time)
     withdrawn: bool = False  # deleted while we were answering
+    was_reset: bool = False  # its conversation ended while it waited for a model
 
     @cached_property
     def said(self) -> str:
@@ -106,7 +107,10 @@ class Conversation:
             pass
 
     async def reset(self, place: Place, user_id: int) -> None:
+        asked = [each for each in self._in_flight if (each.place, each.user_id) == (place, user_id)]
         async with self._lock(place.channel_id, user_id):
+            for prompt in asked:  # those still unanswered stood aside
+                prompt.was_reset = True
             for log in self.store.logs:
                 await log.end_conversation(place, user_id)
 
@@ -160,13 +164,15 @@ class Conversation:
                 parent_id=history[-1].id if history and parent_log is own_log else None,
             )
             if not prompt.withdrawn:
-                await self._keep(own_log, exchange)
+                await self._keep(own_log, exchange, prompt.was_reset)
             return exchange
 
-    async def _keep(self, log: Log, exchange: Exchange) -> None:
+    async def _keep(self, log: Log, exchange: Exchange, ends_conversation: bool) -> None:
         """The reply is out, so a full disk or a locked database is the owner's problem and not the member's."""
         try:
             await log.add(exchange)
+            if ends_conversation:
+                await log.end_conversation(exchange.place, exchange.user_id)
         except BeamchatError as error:
             self.unstored += 1
             place, message = exchange.place.channel_id, exchange.prompt_message_id

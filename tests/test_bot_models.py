@@ -106,6 +106,15 @@ async def test_one_waiting_message_becomes_the_reply_while_the_same_person_chats
     assert (await scene.ask(QUESTION)).edits == []
 
 
+async def test_reset_reaches_a_prompt_that_waits_for_its_model(scene, compiling):
+    await waiting(scene)
+    assert (await scene.server.command(scene.member, scene.channel, "reset")).content == EN("reset.done")
+    compiling.finish()
+    await scene.quiet()
+    await scene.ask(QUESTION)
+    assert [exchange.parent_id for exchange in await scene.logged()] == [None, None]
+
+
 async def test_a_prompt_deleted_while_it_waits_takes_its_notice_with_it(scene, compiling):
     prompt, notice = await waiting(scene)
     await scene.server.delete(prompt)
