@@ -181,6 +181,16 @@ async def test_answers_follow_the_members_language(scene, locale, words):
     assert (await scene.press(panel, words("beams.good"), locale=locale)).content == words("beams.rated")
 
 
+async def test_the_report_channel_stays_until_it_is_unset(scene):
+    for options, channel_id in (
+        ({"reports": scene.channel}, scene.channel.id),
+        ({"keep_days": 30}, scene.channel.id),
+        ({"no_reports": True}, None),
+    ):
+        await scene.command("admin", by=scene.admin, **options)
+        assert (await scene.store.preferences.rules(scene.guild.id)).report_channel == channel_id
+
+
 async def test_deleting_the_only_allowed_channel_pauses_the_bot_and_clears_its_rules(scene):
     lounge = scene.guild.add_channel()
     await scene.command("admin", by=scene.admin, allow=lounge, reports=lounge)

@@ -33,6 +33,7 @@ class Admin(Feature):
         unignore: discord.User | None = None,
         answer_all: bool | None = None,
         reports: discord.TextChannel | None = None,
+        no_reports: bool = False,
         keep_days: app_commands.Range[int, 1, LONGEST_RETENTION_DAYS] | None = None,
     ) -> None:
         call = Call(interaction)
@@ -56,7 +57,7 @@ class Admin(Feature):
                 allowed_channels=allowed - _ids(disallow),
                 answer_all_channels={None: answered, True: answered | here, False: answered - here}[answer_all],
                 ignored_members=(rules.ignored_members | _ids(ignore)) - _ids(unignore),
-                report_channel=reports.id if reports else rules.report_channel,
+                report_channel=reports.id if reports else None if no_reports else rules.report_channel,
                 keep_days=keep_days or rules.keep_days,
             )
 
