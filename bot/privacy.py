@@ -15,8 +15,8 @@ async def export_person(store: Store, user_id: int, guild_id: int) -> bytes:
     exchanges = [exchange for log in store.logs for exchange in await log.of_person(user_id)]
     ratings = [rating for log in store.logs for rating in await log.ratings_by(user_id)]
     reports = await store.reports.made_by(user_id)
-    guilds = sorted(await store.guilds()) if guild_id == NO_GUILD else [guild_id]
-    ignored_in = [str(each) for each in guilds if user_id in (await store.preferences.rules(each)).ignored_members]
+    ignoring = await store.preferences.guilds_ignoring(user_id)
+    ignored_in = [str(each) for each in ignoring if guild_id in (NO_GUILD, each)]
     opted_out = await store.preferences.opted_out(user_id)
 
     def encode() -> bytes:

@@ -43,6 +43,13 @@ class Preferences:
                 await self._database.run("INSERT OR REPLACE INTO rules VALUES (?, ?)", guild_id, stored)
         return rules
 
+    async def guilds_ignoring(self, user_id: int) -> list[int]:
+        rows = await self._database.run(
+            "SELECT guild_id FROM rules, json_each(rules.rules, '$.ignored_members') WHERE value = ? ORDER BY guild_id",
+            user_id,
+        )
+        return [row["guild_id"] for row in rows]
+
     async def opted_out(self, user_id: int) -> bool:
         return bool(await self._database.run("SELECT 1 FROM opt_outs WHERE user_id = ?", user_id))
 
