@@ -162,7 +162,7 @@ async def test_a_missing_key_is_not_replaced(config):
 
 
 async def test_a_wrong_key_is_refused(config, capfd):
-    await assert_refused_and_untouched(Config(db_key="ab" * 32), "the key is wrong")
+    await assert_refused_and_untouched(Config(db_key="ab" * 32), "The key does not open")
     assert capfd.readouterr().err == ""
 
 
@@ -183,7 +183,7 @@ async def test_what_a_crash_left_is_untouched_by_a_refusal_and_recovered_by_its_
         await store.log.add(exchange_in(Place(1, 2), prompt="最後の話"))
         shutil.copytree(config.data_dir, crashed.data_dir, ignore=shutil.ignore_patterns("*-shm"))
     await assert_refused_and_untouched(crashed, "belongs to Discord application", 8)
-    await assert_refused_and_untouched(Config(data_dir=crashed.data_dir, db_key="ab" * 32), "the key is wrong")
+    await assert_refused_and_untouched(Config(data_dir=crashed.data_dir, db_key="ab" * 32), "The key does not open")
     assert await prompts(crashed) == ["内緒の話", "最後の話"]
 
 

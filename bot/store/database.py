@@ -87,9 +87,7 @@ async def open_database(path: Path | None, key: str = "", application_id: int | 
                 path.touch(mode=0o600)
             return _prepared(unlock(path, key, "rw"), scripts)
         except sqlcipher3.Error as error:
-            wrong_key = "not a database" in str(error)
-            cause = "the key is wrong, or the file is not beamchat's" if wrong_key else error
-            raise BeamchatError(f"Cannot open the database {path}: {cause}.") from None
+            raise unopenable(path, str(error)) from None
 
     # When its own connecting fails, aiosqlite does not wait for its thread, which then trips over the closed loop.
     opened = await asyncio.to_thread(connect)
@@ -98,6 +96,19 @@ async def open_database(path: Path | None, key: str = "", application_id: int | 
         if application_id is not None:
             await database.run("INSERT OR IGNORE INTO application (singleton, id) VALUES (1, ?)", application_id)
         yield database
+
+
+def unopenable(path: Path, cause: str) -> BeamchatError:
+    """SQLCipher's complaint, with what to do about it."""
+    if "not a database" in cause:
+        return BeamchatError(
+            f"The key does not open {path}. Put its own key back, or restore a backup if this is that key."
+        )
+    return damaged(path, cause) if "malformed" in cause else BeamchatError(f"Cannot open the database {path}: {cause}.")
+
+
+def damaged(path: Path, cause: str) -> BeamchatError:
+    return BeamchatError(f"The database {path} is damaged: {cause}. Restore a backup, as docs/operations.md says.")
 
 
 def _connect(uri: str) -> Any:

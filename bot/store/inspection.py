@@ -9,7 +9,7 @@ import sqlcipher3
 
 from ...models.errors import BeamchatError
 from ..config import Config
-from .database import open_unchanged, schema_version
+from .database import damaged, open_unchanged, schema_version, unopenable
 from .key import stored_key
 
 
@@ -29,13 +29,7 @@ def reading(path: Path, key: str) -> Iterator[Any]:
     try:
         connection = open_unchanged(path, key)
     except sqlcipher3.Error as error:
-        if "not a database" in str(error):
-            raise BeamchatError(
-                f"The key does not open {path}. Put its own key back, or restore a backup if this is that key."
-            ) from None
-        if "malformed" in str(error):
-            raise _damaged(path, str(error)) from None
-        raise BeamchatError(f"Cannot open the database {path}: {error}.") from None
+        raise unopenable(path, str(error)) from None
     with closing(connection):
         yield connection
 
@@ -47,11 +41,7 @@ def verify(connection: Any, path: Path) -> int:
     except sqlcipher3.Error as error:
         verdict = str(error)
     if verdict != "ok":
-        raise _damaged(path, verdict.splitlines()[-1])
+        raise damaged(path, verdict.splitlines()[-1])
     if not (version := schema_version(connection)):
         raise BeamchatError(f"The database {path} is empty. Restore a backup, or start the bot to begin anew.")
     return version
-
-
-def _damaged(path: Path, cause: str) -> BeamchatError:
-    return BeamchatError(f"The database {path} is damaged: {cause}. Restore a backup, as docs/operations.md says.")
