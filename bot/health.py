@@ -14,7 +14,7 @@ from typing import NamedTuple
 from huggingface_hub import constants
 
 from ..engine import BeamchatError, Engine
-from ..engine.pool import DEFAULT_WORKERS
+from ..engine.pool import default_workers
 from ..engine.runtimes.compiled import CHECKSUM, cache_key, is_whole
 from ..models import hub
 from ..models.catalog import local_model, on_hub
@@ -22,7 +22,6 @@ from ..models.resources import (
     COMPILED_BYTES,
     MB,
     WORKING_MEMORY,
-    cores,
     free_disk,
     free_memory,
     require_compiler_memory,
@@ -143,7 +142,7 @@ def _database(config: Config) -> Finding:
 
 def _memory(config: Config) -> Finding:
     """Too little is only a note, since a bot that is running has taken its share already."""
-    workers = 0 if config.ray_address else config.workers or min(DEFAULT_WORKERS, cores())
+    workers = 0 if config.ray_address else config.workers or default_workers()
     needed, free = (1 + workers) * WORKING_MEMORY, free_memory()
     found = f"{free // MB:,} MB is free, and the bot with its workers needs up to {needed // MB:,} MB besides models."
     if free < needed:

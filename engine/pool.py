@@ -15,9 +15,12 @@ from .messages import MAX_BATCH, Reply, Request
 from .settings import EngineSettings
 from .supervision import Job, Worker
 
-DEFAULT_WORKERS = 2
 LONGEST_WAIT = 30.0  # seconds in the queue, for a pool with a backlog
 ANYONE: Sender = (None, None)
+
+
+def default_workers() -> int:
+    return min(2, cores())
 
 
 class Busy(BeamchatError):
@@ -105,7 +108,7 @@ class Pool:
         """How to start a worker, and how many suit the cores that there are."""
         settings = self.settings.model_copy(update={"threads": self.settings.threads or 1})
         if not self._cluster:
-            return partial(ProcessLink.open, settings), min(DEFAULT_WORKERS, cores())
+            return partial(ProcessLink.open, settings), default_workers()
         try:
             from . import cluster
         except ImportError as error:

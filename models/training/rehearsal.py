@@ -26,12 +26,14 @@ OPENINGS = (
 CHATS, TURNS, LONGEST_TURN = 192, 8, 24
 
 
-def self_talk(network: Transformer, openings: Sequence[Sequence[int]], random: Random) -> list[Rehearsed]:
+def self_talk(
+    network: Transformer, openings: Sequence[Sequence[int]], context_turns: int, random: Random
+) -> list[Rehearsed]:
     """Chats that the network samples with itself."""
     chats = [[random.choice(openings)] for _ in range(CHATS)]
     generator, examples = np.random.default_rng(random.getrandbits(32)), []
     for _ in range(TURNS):
-        sources = [lay_out(chat[-random.randint(1, 3) :], network.shape.source_length) for chat in chats]
+        sources = [lay_out(chat[-random.randint(1, context_turns) :], network.shape.source_length) for chat in chats]
         for chat, source, reply in zip(chats, sources, _sample(network, sources, generator), strict=True):
             examples.append(Rehearsed(source, [Control.START, *reply]))
             chat.append([token for token in reply if token >= len(Control)])

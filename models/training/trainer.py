@@ -135,7 +135,8 @@ class Trainer:
             return examples.own(plan.voice.training, random)
         prompts = OPENINGS if plan.base.decoding.voice else [context[-1] for context, _ in plan.voice.validation]
         openings = [*map(examples.tokenizer.encode, prompts)]
-        return examples.rehearsing(plan.voice.training, plan.kept, self_talk(self._teacher, openings, random), random)
+        talk = self_talk(self._teacher, openings, examples.config.context_turns, random)
+        return examples.rehearsing(plan.voice.training, plan.kept, talk, random)
 
     def _network(self, dropout: float) -> Transformer:
         network = Transformer(self.examples.config.architecture, dropout)
