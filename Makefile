@@ -9,10 +9,11 @@ run: $(VENV)/.installed
 	@$(BIN)/beamchat
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
 
-test-all: $(VENV)/.installed-reference
-	$(BIN)/pytest
+# One at a time: the tests of load and of training each need both cores.
+test-all: test $(VENV)/.installed-reference
+	$(BIN)/pytest -m slow
 
 # The peers have an environment of their own. Run it on an otherwise idle Linux machine.
 bench: $(BENCH)/.installed
