@@ -161,7 +161,9 @@ async def main(arguments: argparse.Namespace) -> None:
         await trial.load(JAPANESE, 100, 50)
         if arguments.soak:
             for tenth in range(1, 11):
-                await trial.measure(f"soak, to {tenth * arguments.soak // 10:,}", JAPANESE, arguments.soak // 10, 50)
+                await trial.measure(
+                    f"soak, to {tenth * arguments.soak // 10:,}", JAPANESE, arguments.soak // 10, arguments.rate
+                )
             return
         waits = await trial.measure("10 a second", JAPANESE, 300, 10)
         engine = await trial.engine_times()
@@ -180,7 +182,8 @@ async def main(arguments: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--soak", type=int, metavar="MENTIONS", help="only this many, at 50 a second")
+    parser.add_argument("--soak", type=int, metavar="MENTIONS", help="only this many, at a steady rate")
+    parser.add_argument("--rate", type=float, default=50, help="the soak's mentions a second")
     parser.add_argument("--as-bot", help=argparse.SUPPRESS)
     parser.add_argument("--as-echo", help=argparse.SUPPRESS)
     if (arguments := parser.parse_args()).as_bot:
