@@ -1,5 +1,6 @@
 """The environment, as one typed record."""
 
+import os
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +14,10 @@ from ..models.errors import BeamchatError
 ENV_FILE = Path(".env")
 CORRECTION = "correction"  # logged in place of a model's name
 RESERVED_LABELS = ("auto", "ja", CORRECTION)
+
+
+def no_token() -> str:
+    return f"No DISCORD_TOKEN was found in the environment or in {ENV_FILE.absolute()}."
 
 
 class Config(BaseSettings, EngineSettings):
@@ -69,9 +74,14 @@ class Config(BaseSettings, EngineSettings):
         listed = [*filter(None, map(str.strip, [*self.models.split(","), self.model]))]
         for name in (*listed, *(half for each in listed for half in self.halves(each))):
             label = model_label(name)
-            if offered.setdefault(label, name) != name or (label != name and label in RESERVED_LABELS):
+            taken = _location(offered.setdefault(label, name)) != _location(name)
+            if taken or (label != name and label in RESERVED_LABELS):
                 raise BeamchatError(f"The model {name} would show as {label!r}, which is taken. Rename its folder.")
         return offered
+
+
+def _location(name: str) -> str:
+    return os.path.realpath(os.path.expanduser(name))  # noqa: PTH111  (Path's raises for an unknown user)
 
 
 def model_label(name: str) -> str:

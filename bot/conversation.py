@@ -54,7 +54,7 @@ class Prompt:
 
 class Conversation:
     def __init__(self, config: Config, store: Store, pool: Pool) -> None:
-        self.config, self.store, self.pool = config, store, pool
+        self.store, self.pool = store, pool
         self.tuning = Tuning(config, store.preferences)
         self._recent = RecentReplies()
         self._in_flight: set[Prompt] = set()
@@ -77,7 +77,7 @@ class Conversation:
         `on_wait` is called if the model has to be fetched or compiled first.
         """
         with self._admitted(prompt.place.guild_id), ExitStack() as turn:
-            lock = self._lock(prompt.place.channel_id, prompt.user_id)  # each of a person's turns sees the last
+            lock = self._turn_lock(prompt.place, prompt.user_id)
             await lock.acquire()
             turn.callback(lock.release)
 
@@ -103,13 +103,13 @@ class Conversation:
 
     async def settled(self, channel_id: int) -> None:
         """Wait until each reply that has been posted in a channel is in the log too."""
-        async with self._lock(channel_id):
+        async with self._posting_lock(channel_id):
             pass
 
     async def reset(self, place: Place, user_id: int) -> None:
         asked = [each for each in self._in_flight if (each.place, each.user_id) == (place, user_id)]
-        async with self._lock(place.channel_id, user_id):
-            for prompt in asked:  # those still unanswered stood aside
+        async with self._turn_lock(place, user_id):
+            for prompt in asked:  # one that waits for a model has let go of the lock
                 prompt.was_reset = True
             for log in self.store.logs:
                 await log.end_conversation(place, user_id)
@@ -146,7 +146,7 @@ class Conversation:
         else:
             reply = await self._decode(prompt, earlier, banned, options | {"on_wait": on_wait})
 
-        async with self._lock(place.channel_id):
+        async with self._posting_lock(place.channel_id):
             if prompt.withdrawn:
                 return None
             chosen = self._recent.choose(reply.candidates, place.channel_id, since, earlier[1::2])
@@ -170,9 +170,7 @@ class Conversation:
     async def _keep(self, log: Log, exchange: Exchange, ends_conversation: bool) -> None:
         """The reply is out, so a full disk or a locked database is the owner's problem and not the member's."""
         try:
-            await log.add(exchange)
-            if ends_conversation:
-                await log.end_conversation(exchange.place, exchange.user_id)
+            await log.add(exchange, ends_conversation=ends_conversation)
         except BeamchatError as error:
             self.unstored += 1
             place, message = exchange.place.channel_id, exchange.prompt_message_id
@@ -194,8 +192,13 @@ class Conversation:
         sender = prompt.place.guild_id, prompt.user_id
         return postable(await self.pool.reply([*earlier, prompt.said], **options, banned=banned, sender=sender), banned)
 
-    def _lock(self, *key: int) -> asyncio.Lock:
-        return self._locks.setdefault(key, asyncio.Lock())
+    def _turn_lock(self, place: Place, user_id: int) -> asyncio.Lock:
+        """So that each of a person's turns sees the last."""
+        return self._locks.setdefault((place.channel_id, user_id), asyncio.Lock())
+
+    def _posting_lock(self, channel_id: int) -> asyncio.Lock:
+        """Held from choosing a reply until it is in the log."""
+        return self._locks.setdefault((channel_id,), asyncio.Lock())
 
 
 def turns_of(history: list[Exchange]) -> list[str]:

@@ -28,10 +28,10 @@ from ..models.resources import (
     require_disk,
     require_memory,
 )
-from .config import ENV_FILE, Config
+from .config import Config, no_token
 from .store.database import migration_scripts
 from .store.inspection import existing_key, reading, verify
-from .store.key import key_source, stored_key
+from .store.key import has_key, key_source, stored_key
 
 LEAST_DISK = 100 * MB
 PREPARE = "`beamchat doctor --prepare`"
@@ -84,8 +84,7 @@ def _problem(error: BeamchatError | OSError) -> Finding:
 
 def _token(config: Config) -> Finding:
     if not config.token:
-        where = f"the environment or in {ENV_FILE.absolute()}"
-        return Finding(Level.note, f"No DISCORD_TOKEN in {where}. Only the Discord bot needs one.")
+        return Finding(Level.note, f"{no_token()} Only the Discord bot needs one.")
     with suppress(ValueError):
         parts = _TOKEN.fullmatch(config.token.get_secret_value().strip())
         if parts and base64.urlsafe_b64decode(parts[1] + "==").isdigit():
@@ -114,7 +113,7 @@ def _require_writable(path: Path, variable: str) -> None:
 
 
 def _key(config: Config) -> Finding:
-    if not (config.db_key or config.key_file.exists() or config.database.exists()):
+    if not (has_key(config) or config.database.exists()):
         _require_writable(config.key_file.parent, "BEAMCHAT_KEY_FILE")
         return Finding(Level.note, f"The first start makes {config.key_file}. Keep a copy of it then.")
     stored_key(config)
@@ -156,7 +155,7 @@ def _model(config: Config, name: str, prepare: bool) -> Finding:
     if not (model := hub.downloaded(*repository) if (repository := on_hub(name)) else local_model(name)):
         return Finding(Level.note, f"Not downloaded yet. Its first prompt waits for that, unless you run {PREPARE}.")
     model.check()
-    require_memory(model.shape.parameters)
+    require_memory(model.shape.parameters, bytes_each=4 if config.runtime == "keras" else 1)
     if config.runtime == "keras":
         return Finding(Level.ok, "Found. The keras runtime compiles nothing.")
     if is_whole(folder := config.cache_dir / cache_key(model)):

@@ -29,7 +29,7 @@ def place_of(guild_id: int | None, channel: Any) -> Place:
 
 
 class Call:
-    """One interaction. Every answer is ephemeral unless it says otherwise, and pings nobody."""
+    """One interaction. Every answer is ephemeral, and pings nobody."""
 
     def __init__(self, interaction: discord.Interaction) -> None:
         self.interaction = interaction

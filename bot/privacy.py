@@ -44,7 +44,14 @@ async def forget_person(conversation: Conversation, user_id: int) -> int:
 
 async def expire(store: Store) -> None:
     for guild_id in await store.log.guilds():
-        rules = await store.preferences.rules(guild_id)
-        await store.log.expire(guild_id, time.time() - rules.keep_days * DAY)
+        await expire_guild(store, guild_id)
+
+
+async def expire_guild(store: Store, guild_id: int) -> None:
+    rules = await store.preferences.rules(guild_id)
+    await store.log.expire(guild_id, time.time() - rules.keep_days * DAY)
+
+
+async def expire_unlogged(store: Store) -> None:
     for guild_id in await store.unlogged.guilds():
         await store.unlogged.expire(guild_id, time.time() - CONVERSATION_SECONDS)

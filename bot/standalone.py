@@ -37,11 +37,11 @@ class StandaloneBot(commands.AutoShardedBot):
         self.config = config
 
     async def setup_hook(self) -> None:
-        await self._wait_for_logins()
         service = await install(self, self.config, hosted=False)
         await self._sync_if_changed((await service.conversation()).store)
         assert self.application_id
         print(f"Invite the bot: {discord.utils.oauth_url(self.application_id, permissions=PERMISSIONS)}", flush=True)
+        await self._wait_for_logins()
 
     async def on_ready(self) -> None:
         log.info("Logged in as %s. Servers: %d.", self.user, len(self.guilds))
@@ -95,5 +95,5 @@ async def serve(config: Config, token: str) -> None:
         raise BeamchatError(
             "Turn on Message Content Intent under Bot in the Developer Portal, or unset BEAMCHAT_MESSAGE_CONTENT."
         ) from None
-    except (aiohttp.ClientError, discord.HTTPException) as error:
+    except (aiohttp.ClientError, discord.HTTPException, discord.GatewayNotFound) as error:
         raise BeamchatError(f"Could not log in to Discord: {error}") from None

@@ -9,7 +9,7 @@ MESSAGE_LIMIT = 2000
 _URL = r"[a-z][a-z0-9+.-]{0,20}://[!-~]*|www\.[a-z0-9][!-~]*"
 _DOMAIN = r"(?<![a-z0-9-])[a-z0-9-]+\.(?:com|net|org|gg|io|jp|me|co|ly|be|tv|app|dev|xyz|info)(?![a-z])"
 _ADDRESS = re.compile(rf"{_URL}|{_DOMAIN}/[!-~]*", re.IGNORECASE)
-_LINK = re.compile(rf"{_URL}|{_DOMAIN}[!-~]*", re.IGNORECASE)
+_DOTTED_NAME = re.compile(rf"{_DOMAIN}[!-~]*", re.IGNORECASE)
 _MASKED_LINK = re.compile(r"\[([^\[\]]*)\]\(<?https?://[^()\s]*\)")
 _TAG = re.compile(r"<(?:@[!&]?|#|a?:\w+:|/[\w -]+:|t:)\d+(?::[a-zA-Z])?>|<https?://[^<>\s]*>|@everyone|@here")
 _LINE_MARK = re.compile(r"^[ \t]*(?:>{1,3}|#{1,3}|-#|[-*]) ", re.MULTILINE)
@@ -24,14 +24,19 @@ _SPECIAL = re.compile(r"[\\*_~`|<>#\[\]]|:(?=//)|(?:(?<=\s)|^)-")
 def for_model(typed: str) -> str:
     """What a message says, without mentions, custom emoji, links or markdown, and with half-width kana widened."""
     text = _LINE_MARK.sub("", _TAG.sub(" ", _MASKED_LINK.sub(r"\1", typed)))
-    text = _ADDRESS.sub(" ", text)  # a bare name such as socket.io may be what the question is about
+    text = without_links(text)
     for _ in range(3):  # bold within a spoiler, and the like
         text = _EMPHASIS.sub(r"\2\3", text)
     return normalize(text)
 
 
 def without_links(text: str) -> str:
-    return _LINK.sub(" ", text).strip()
+    """A bare name such as socket.io stays: Discord makes no link of it, and it may be the subject."""
+    return _ADDRESS.sub(" ", text).strip()
+
+
+def without_dotted_names(text: str) -> str:
+    return _DOTTED_NAME.sub(" ", without_links(text)).strip()
 
 
 def literal(text: str, limit: int = MESSAGE_LIMIT) -> str:

@@ -143,7 +143,7 @@ class Pool:
                 job.must_wait()
 
     def _share_out(self, model: str, queue: FairQueue[Job]) -> None:
-        """Each job goes to the least loaded worker whose batch for its model has room."""
+        """Each job goes to the least loaded worker that holds under `MAX_BATCH` for its model, running or next."""
         shares: dict[Worker, list[Job]] = {worker: [] for worker in self.workers if worker.ready}
         running = Counter(worker for worker in shares for job in worker.jobs.values() if job.model == model)
         while queue and (free := [w for w, share in shares.items() if running[w] + len(share) < MAX_BATCH]):

@@ -31,7 +31,7 @@ class Task:
 
 class Responder:
     def __init__(self, name: str, model: Model, runtime: Runtime) -> None:
-        self.name, self.model, self.runtime, self.reader = name, model, runtime, reader_for(model, runtime)
+        self.name, self.model, self.reader = name, model, reader_for(model, runtime)
         self._waiting: deque[Task] = deque()
         self._running: dict[Search, Task] = {}
         self._batch = Batch(runtime, model)

@@ -1,6 +1,7 @@
 """The one beam search. It knows a model only as a step function.
 
-Each request has its own `Search`, with its own options. A batch is just the searches that are stepped together.
+Each request has its own `Search`, with its own options. A batch is just the searches that are stepped together:
+by `Batch` for a loaded model, or by `beam_search` for any other step function.
 """
 
 from collections import deque

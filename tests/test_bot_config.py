@@ -59,6 +59,11 @@ def test_two_models_cannot_share_a_label(models):
         _ = Config(models=models).offered_models
 
 
+@pytest.mark.parametrize("spelling", ["runs/cat/", "./runs/cat", "{}/runs/cat"])
+def test_one_folder_may_be_spelled_two_ways(spelling):
+    assert Config(models="runs/cat", model=spelling.format(Path.cwd())).offered_models == {"cat": "runs/cat"}
+
+
 def test_a_windows_path_that_double_quotes_mangled_is_refused(monkeypatch):
     monkeypatch.delenv("BEAMCHAT_DATA_DIR")
     Path(".env").write_text(r'BEAMCHAT_DATA_DIR="C:\bots\new"', encoding="utf-8")

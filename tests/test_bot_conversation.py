@@ -134,6 +134,11 @@ async def test_it_posts_no_link_or_invite_that_the_model_made_up(scene):
     assert not any(link in each.text for each in shown for link in ("discord.gg", "example"))
 
 
+async def test_a_reply_keeps_a_name_that_only_looks_like_a_link(scene):
+    scene.script = ["Socket.io is a library."]
+    assert (await scene.ask()).content == "Socket.io is a library."
+
+
 async def test_the_model_gets_plain_text_and_the_log_keeps_what_was_typed(scene):
     typed = f"**ｵﾊﾖｳ** {scene.admin.mention} <:wave:123> https://example.com/a ||猫||"
     await scene.ask(typed)

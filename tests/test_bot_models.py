@@ -106,13 +106,17 @@ async def test_one_waiting_message_becomes_the_reply_while_the_same_person_chats
     assert (await scene.ask(QUESTION)).edits == []
 
 
-async def test_reset_reaches_a_prompt_that_waits_for_its_model(scene, compiling):
+@pytest.mark.parametrize("chats_meanwhile", [False, True])
+async def test_reset_reaches_a_prompt_that_waits_for_its_model_and_no_later_one(scene, compiling, chats_meanwhile):
     await waiting(scene)
     assert (await scene.server.command(scene.member, scene.channel, "reset")).content == EN("reset.done")
+    if chats_meanwhile:
+        await chat_in_japanese(scene)
     compiling.finish()
     await scene.quiet()
     await scene.ask(QUESTION)
-    assert [exchange.parent_id for exchange in await scene.logged()] == [None, None]
+    first, *_, last = await scene.logged()
+    assert last.parent_id == (first.id if chats_meanwhile else None)
 
 
 async def test_a_prompt_deleted_while_it_waits_takes_its_notice_with_it(scene, compiling):

@@ -93,7 +93,9 @@ async def test_expiry_starts_even_if_the_store_does_not_open_at_first(errors):
     assert deletions.expire_old.is_running()
     await until(lambda: errors)
     assert "will try again" in errors.pop() and deletions.expire_old.is_running()
+    assert deletions.expire_context.is_running()
     deletions.expire_old.cancel()
+    deletions.expire_context.cancel()
 
 
 async def test_deleting_ones_data_asks_first_then_leaves_no_trace(scene):
@@ -139,7 +141,7 @@ async def test_context_in_memory_is_deleted_and_expires_too(scene):
     place = Place(scene.guild.id, scene.channel.id)
     await scene.store.unlogged.add(exchange_in(place, scene.member.id, created_at=time.time() - 31 * 60))
     reply = await scene.ask("new")
-    await privacy.expire(scene.store)
+    await scene.bot.get_cog("BeamchatDeletions").expire_context()
     assert [exchange.prompt for exchange in await scene.store.unlogged.of_person(scene.member.id)] == ["new"]
     await scene.delete(scene.prompt)
     assert reply.deleted and await scene.store.unlogged.of_person(scene.member.id) == []

@@ -10,7 +10,7 @@ from discord.ext import commands
 
 from beamchat.bot.cogs import install
 from beamchat.bot.standalone import StandaloneBot
-from beamchat.bot.store import NO_GUILD, Place, open_store
+from beamchat.bot.store import NO_GUILD, Place, Rules, open_store
 from beamchat.bot.text import literal
 
 
@@ -98,6 +98,14 @@ async def kept_after_start(scene, config, bot, places):
         while "expired" in (logged := {exchange.prompt for exchange in await scene.store.log.of_person(1)}):
             await scene.server.settle()
         return logged, {name for name, place in places.items() if await scene.conversation.tuning.options(place)}
+
+
+async def test_a_report_channel_that_went_while_offline_is_unset(offline, bot_config):
+    async with open_store(bot_config) as store:
+        await store.preferences.change_rules(offline.guild.id, lambda _: Rules(report_channel=5))
+    async with offline.running(StandaloneBot(bot_config)), asyncio.timeout(offline.server.timeout):
+        while await offline.store.preferences.rules(offline.guild.id) != Rules():
+            await offline.server.settle()
 
 
 async def test_removals_while_offline_are_found_at_start(offline, bot_config):

@@ -202,12 +202,18 @@ async def test_a_token_that_is_reset_while_running_gives_one_line_and_no_retry(o
     assert server.identifies == 1
 
 
+async def test_a_gateway_that_cannot_be_found_gives_one_line(offline, bot_config):
+    offline.server.fail_next("GET", "/gateway/bot", 503)
+    async with started(offline.server, RUN) as process:
+        assert "Could not log in to Discord" in await last_words(offline.server, process)
+
+
 @linux_only
 async def test_with_few_logins_left_it_waits_for_more_and_can_be_stopped_meanwhile(offline, bot_config):
     server = offline.server
     server.logins |= {"remaining": 99, "reset_after": 3_600_000}
     async with started(server, RUN) as process:
-        said = await server.wait(process.stderr.readline(), "The bot said nothing")
+        said = await server.wait(process.stderr.readuntil(b"for more."), "The bot did not wait")
         assert b"Only 99 of today's logins are left. Waiting 3600 s" in said
         process.terminate()
         await output(server, process)

@@ -191,6 +191,6 @@ def test_a_template_that_wants_a_person_first_gets_one(chat, tiny_pretrained):
 def test_a_model_that_is_let_go_is_freed_without_a_garbage_collection(tiny_pretrained, cache_dir):
     engine = Engine(tiny_pretrained, cache_dir=cache_dir)
     engine.reply("hi", max_length=2)
-    runtime = weakref.ref(engine.responder().runtime)
+    runtime = weakref.ref(engine.responder()._batch._runtime)
     del engine
     assert runtime() is None

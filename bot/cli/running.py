@@ -8,7 +8,7 @@ from typing import Any
 
 from ...engine import BeamchatError, Options
 from ...engine.options import given
-from ..config import ENV_FILE, Config
+from ..config import Config, no_token
 from .shared import with_search_flags
 
 
@@ -17,7 +17,7 @@ def default() -> None:
     if Config.load().token:
         run()
     else:
-        print(f"{_no_token()} Opening the terminal chat instead.", file=sys.stderr)
+        print(f"{no_token()} Opening the terminal chat instead.", file=sys.stderr)
         chat()
 
 
@@ -25,7 +25,7 @@ def run() -> None:
     """Run the Discord bot."""
     config = Config.load()
     if not config.token:
-        raise BeamchatError(f"{_no_token()} The README says how to get one.")
+        raise BeamchatError(f"{no_token()} The README says how to get one.")
     import discord
 
     from ..standalone import serve
@@ -48,7 +48,3 @@ def chat(**flags: Any) -> None:
         config.model_copy(update={"workers": 1, "ray_address": None, "model": options.pop("model", config.model)}),
         options,
     )
-
-
-def _no_token() -> str:
-    return f"No DISCORD_TOKEN was found in the environment or in {ENV_FILE.absolute()}."

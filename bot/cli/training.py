@@ -79,7 +79,8 @@ def train(
         trainer = Trainer(plan, out, minutes and 60 * minutes)
     _run(trainer, console)
     if (trainer.journal.step or trainer.steps) < trainer.steps:
-        console.print("Stopped, and saved. Run the same command with --resume to go on.")
+        flag = "--resume in place of --overwrite" if overwrite else "--resume"
+        console.print(f"Stopped, and saved. Run the same command with {flag} to go on.")
         raise typer.Exit(INTERRUPTED)
     console.print(*_plot(trainer.journal.losses), sep="\n")
     if trainer.journal.budget and len(trainer.journal.losses) < 0.9 * trainer.steps:

@@ -8,7 +8,7 @@ from discord import app_commands
 from ..interactions import Call, handler
 from ..locales import Refusal, Words
 from ..posting import can_post
-from ..privacy import expire
+from ..privacy import expire_guild
 from ..store import Rules
 from ..store.records import LONGEST_RETENTION_DAYS
 from .feature import Feature
@@ -65,7 +65,7 @@ class Admin(Feature):
         store = (await call.conversation()).store
         rules = await store.preferences.change_rules(call.place.guild_id, changed)
         if keep_days:
-            await expire(store)
+            await expire_guild(store, call.place.guild_id)
         await call.send(embed=call.embed(call.say("admin.title"), _summary(rules, call.say)))
 
 

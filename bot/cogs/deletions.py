@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from functools import partial
 
 import discord
@@ -10,7 +11,7 @@ from discord.ext import tasks
 
 from ...engine import BeamchatError
 from ..posting import delete_reply
-from ..privacy import expire
+from ..privacy import expire, expire_unlogged
 from ..service import Beamchat
 from .feature import Feature
 
@@ -27,17 +28,22 @@ class Deletions(Feature):
     async def cog_load(self) -> None:
         if self.bot.is_ready():
             await asyncio.create_task(self._catch_up())  # a task of its own, since unloading cancels it
-            self.expire_old.start()  # last, since a cog that fails to load is never unloaded
+            self._start_expiring()  # last, since a cog that fails to load is never unloaded
 
     async def cog_unload(self) -> None:
         self.expire_old.cancel()
+        self.expire_context.cancel()
         await super().cog_unload()
 
     @Feature.listener()
     async def on_ready(self) -> None:
         if not self.expire_old.is_running():
-            self.expire_old.start()  # first, since the store may fail to open now and succeed later
+            self._start_expiring()  # first, since the store may fail to open now and succeed later
         await self._catch_up()
+
+    def _start_expiring(self) -> None:
+        self.expire_old.start()
+        self.expire_context.start()
 
     async def _catch_up(self) -> None:
         store = (await self.conversation()).store
@@ -55,6 +61,12 @@ class Deletions(Feature):
             await expire((await self.conversation()).store)
         except Exception:  # an error would end the loop for good
             log.exception("Could not delete expired exchanges; will try again.")
+
+    @tasks.loop(minutes=15)
+    async def expire_context(self) -> None:
+        """Apart from the log's, which a full disk can stop and a large log can drag out."""
+        with suppress(BeamchatError):  # the store would not open, which `expire_old` reports
+            await expire_unlogged((await self.conversation()).store)
 
     @Feature.listener()
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:

@@ -24,7 +24,7 @@ class Store:
         self._disk = disk
         self.log = Log(disk)
         self.unlogged = Log(memory)  # the context of people who opted out
-        self.logs = (self.log, self.unlogged)
+        self.logs = (self.unlogged, self.log)  # memory first, where no full disk can stop a deletion
         self.preferences = Preferences(disk)
         self.finder = Finder(disk)
         self.remedies = Remedies(disk)
@@ -37,14 +37,15 @@ class Store:
         return {row["guild_id"] for row in rows} - {NO_GUILD}
 
     async def channels(self, guild_id: int) -> set[int]:
-        """A server's channels that are allowed, or have exchanges or settings of their own or in a thread."""
+        """A server's channels that are allowed, get reports, or have exchanges or settings, in a thread too."""
         rows = await self._disk.run(
             "SELECT coalesce(parent_channel_id, channel_id) AS id FROM exchanges WHERE guild_id = ?1 "
             "UNION SELECT coalesce(parent_channel_id, channel_id) FROM settings WHERE guild_id = ?1",
             guild_id,
         )
-        allowed = (await self.preferences.rules(guild_id)).allowed_channels
-        return {*allowed, *(row["id"] for row in rows)} - {WHOLE_SERVER}
+        rules = await self.preferences.rules(guild_id)
+        named = {*rules.allowed_channels, rules.report_channel or WHOLE_SERVER}
+        return {*named, *(row["id"] for row in rows)} - {WHOLE_SERVER}
 
     async def commands_digest(self) -> str | None:
         rows = await self._disk.run("SELECT commands_digest FROM application")

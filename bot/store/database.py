@@ -102,7 +102,7 @@ def unopenable(path: Path, cause: str) -> BeamchatError:
     """SQLCipher's complaint, with what to do about it."""
     if "not a database" in cause:
         return BeamchatError(
-            f"The key does not open {path}. Put its own key back, or restore a backup if this is that key."
+            f"The key does not open {path}. Use the key that it was made with. If this is that key, restore a backup."
         )
     return damaged(path, cause) if "malformed" in cause else BeamchatError(f"Cannot open the database {path}: {cause}.")
 

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 def database_key(config: Config) -> str:
     """One is made only while there is no database, which a new key could never open."""
     is_new = not config.database.exists()
-    if is_new and not (config.db_key or config.key_file.exists()):
+    if is_new and not has_key(config):
         _make_key_file(config)
     key = stored_key(config)
     if is_new:
@@ -28,7 +28,7 @@ def database_key(config: Config) -> str:
 
 def stored_key(config: Config) -> str:
     """The key as 64 hex digits."""
-    if not (config.db_key or config.key_file.exists()):
+    if not has_key(config):
         raise BeamchatError(
             f"The database {config.database} is encrypted, and its key is not at {config.key_file}. "
             "Put the key file back, or set BEAMCHAT_KEY_FILE or BEAMCHAT_DB_KEY."
@@ -37,6 +37,10 @@ def stored_key(config: Config) -> str:
     if not re.fullmatch("[0-9a-fA-F]{64}", key.strip()):
         raise BeamchatError(f"The database key in {key_source(config)} must be 64 hex digits.")
     return key.strip()
+
+
+def has_key(config: Config) -> bool:
+    return bool(config.db_key) or config.key_file.exists()
 
 
 def key_source(config: Config) -> str:

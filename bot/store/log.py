@@ -27,7 +27,7 @@ class Log:
         self._database = database
         self._deletion = 1  # exchanges at once, learned from how long they take
 
-    async def add(self, exchange: Exchange) -> None:
+    async def add(self, exchange: Exchange, *, ends_conversation: bool = False) -> None:
         row = vars(exchange) | vars(exchange.place)
         del row["place"]
         row |= {
@@ -37,16 +37,19 @@ class Log:
         }
         sql = f"INSERT INTO log ({', '.join(row)}) VALUES (?{', ?' * (len(row) - 1)})"
         await self._database.run(sql, *row.values(), urgent=True)
+        if ends_conversation:
+            sql = "UPDATE exchanges SET ends_conversation = 1 WHERE reply_message_id = ?"
+            await self._database.run(sql, exchange.reply_message_id, urgent=True)
 
     async def by_reply(self, place: Place, message_id: int) -> Exchange | None:
         found = await self._select("WHERE reply_message_id = ? AND channel_id = ?", message_id, place.channel_id)
         return found[0] if found else None
 
     async def conversation(self, place: Place, user_id: int, since: float, length: int) -> list[Exchange]:
-        """The chain that ends in a person's last exchange here, unless that is too old or they have started afresh."""
+        """The chain that ends in a person's last exchange here since they started afresh, unless that is too old."""
         last = (
-            "SELECT id FROM exchanges WHERE id = (SELECT max(id) FROM exchanges WHERE user_id = ? AND channel_id = ?) "
-            "AND created_at >= ? AND NOT ends_conversation"
+            "SELECT id FROM exchanges WHERE id = (SELECT max(id) FROM exchanges "
+            "WHERE user_id = ? AND channel_id = ? AND NOT ends_conversation) AND created_at >= ?"
         )
         return await self._select(_CHAIN.format(last), user_id, place.channel_id, since, length)
 

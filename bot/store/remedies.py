@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from ...engine.bans import fold
 from ...models.tokenizer import normalize
-from ..text import for_model, without_links
+from ..text import for_model, without_dotted_names
 from .database import Database
 
 Kind = Literal["corrections", "bans"]
@@ -25,10 +25,10 @@ class Remedies:
         self._secret = b""
 
     async def correction(self, guild_id: int, prompt: str) -> str | None:
-        """Failing one for the prompt itself, one for it without names such as socket.io, which 0.1.0 left out."""
+        """Failing one for the prompt itself, one for it without names such as socket.io: some stored keys lack them."""
         rows = await self._database.run(
             "SELECT reply FROM corrections WHERE guild_id = ?1 AND prompt_key IN (?2, ?3) ORDER BY prompt_key != ?2",
-            *(guild_id, await self._key(guild_id, prompt), await self._key(guild_id, prompt, without_links)),
+            *(guild_id, await self._key(guild_id, prompt), await self._key(guild_id, prompt, without_dotted_names)),
         )
         return rows[0]["reply"] if rows else None
 
@@ -72,7 +72,7 @@ class Remedies:
             await self._database.erase(f"DELETE FROM {kind} WHERE guild_id = ? RETURNING id", guild_id)
 
     async def _key(self, guild_id: int, prompt: str, cut: Callable[[str], str] = str) -> bytes:
-        """Prompts that differ only in markup, width, case or a closing full stop or exclamation mark share a key."""
+        """Prompts that differ only in markup, width, case or closing `.`, `!` or `~` marks share a key."""
         self._secret = self._secret or (await self._database.run("SELECT secret FROM correction_secret"))[0]["secret"]
         folded = fold(normalize(cut(for_model(prompt))) or prompt.strip())
         return hmac.digest(self._secret, f"{guild_id} {folded.rstrip('。.!~ ') or folded}".encode(), "sha256")

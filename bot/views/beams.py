@@ -7,7 +7,7 @@ import discord
 from ...engine.bans import Bans
 from ..interactions import NOBODY, Call, handler
 from ..locales import Refusal, Words
-from ..posting import can_post, our_message
+from ..posting import UNDELIVERED, can_post, cause_of, our_message
 from ..store import Exchange, Log
 from ..store.search import RATINGS
 from ..text import literal
@@ -68,8 +68,8 @@ class ReportReply(Control, template=r"beamchat:report:(?P<reply>\d+)"):
             say = Words.for_locale(channel.guild.preferred_locale)
             try:
                 await channel.send(say("beams.report_notice", link=call.place.link(reply_id)), allowed_mentions=NOBODY)
-            except discord.HTTPException as error:  # the owner has it all the same
-                log.warning("Could not post a report in channel %d: Discord's code %d.", channel.id, error.code)
+            except UNDELIVERED as error:  # the owner has it all the same
+                log.warning("Could not post a report in channel %d: %s.", channel.id, cause_of(error))
         await call.send(call.say("beams.reported"))
 
 

@@ -27,7 +27,7 @@ SAMPLE = 500
 BATCH, USUAL_REPLY = 96, 24  # examples, and tokens
 SMALL = Architecture(width=128, feed_forward=512, encoder_layers=2, decoder_layers=2)
 SMALL_UP_TO = 50_000  # exchanges
-CONTEXT_TURNS = ModelConfig().context_turns
+MOST_TURNS = 9  # as many as the bot sends; a model reads its own `context_turns` of them
 TOKENIZER_TEXTS = 200_000
 
 
@@ -116,7 +116,7 @@ def _tunable(name: str) -> ModelFolder:
 
 
 def _normalized(exchange: Exchange) -> Exchange:
-    return Exchange([*map(normalize, exchange.context[-CONTEXT_TURNS:])], normalize(exchange.reply))
+    return Exchange([*map(normalize, exchange.context[-MOST_TURNS:])], normalize(exchange.reply))
 
 
 def _split(exchanges: list[Exchange]) -> Corpus:
