@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from .config import Architecture, Decoding, ModelConfig
-from .errors import BeamchatError
+from .errors import BeamchatError, first_problem
 from .files import replacing
 from .tokenizer import Tokenizer
 
@@ -27,7 +27,8 @@ class ModelFolder:
         try:
             return ModelConfig.model_validate_json((self.path / CONFIG).read_text("utf-8-sig"))
         except ValueError as error:
-            raise BeamchatError(f"{self.path / CONFIG} is damaged, or from a newer beamchat: {error}") from error
+            cause = first_problem(error)
+            raise BeamchatError(f"{self.path / CONFIG} is damaged, or from a newer beamchat: {cause}") from error
 
     @property
     def shape(self) -> Architecture:

@@ -113,8 +113,9 @@ def test_a_recipe_is_read_from_toml(tmp_path):
 def test_a_missing_or_wrong_recipe_is_named(tmp_path, content):
     if content:
         (tmp_path / "recipe.toml").write_text(content, "utf-8")
-    with pytest.raises(BeamchatError, match=r"recipe\.toml"):
+    with pytest.raises(BeamchatError, match=r"recipe\.toml") as refusal:
         Recipe.read(tmp_path / "recipe.toml")
+    assert "\n" not in str(refusal.value)
 
 
 def draw(tokenizer, corpus, voice_share, seed=0):

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
 
 from ..config import ModelConfig
-from ..errors import BeamchatError
+from ..errors import BeamchatError, first_problem
 
 
 class Stage(BaseModel):
@@ -41,7 +41,7 @@ class Recipe(BaseModel):
         try:
             return cls.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
         except (OSError, ValueError) as error:
-            raise BeamchatError(f"Cannot use the recipe {path}: {error}") from error
+            raise BeamchatError(f"Cannot use the recipe {path}: {first_problem(error)}") from error
 
     def without_voice(self) -> Self:
         """The same run on the corpora alone."""
