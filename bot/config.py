@@ -10,8 +10,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..engine.settings import EngineSettings, UserPath
 from ..models.errors import BeamchatError
+from .env_file import ENV_ENCODING, ENV_FILE, refuse_typos
 
-ENV_FILE = Path(".env")
 CORRECTION = "correction"  # logged in place of a model's name
 RESERVED_LABELS = ("auto", "ja", CORRECTION)
 
@@ -26,7 +26,7 @@ class Config(BaseSettings, EngineSettings):
     model_config = SettingsConfigDict(
         env_prefix="BEAMCHAT_",
         env_file=ENV_FILE,
-        env_file_encoding="utf-8-sig",
+        env_file_encoding=ENV_ENCODING,
         env_ignore_empty=True,
         extra="ignore",  # a host bot's `.env` has variables of its own
     )
@@ -47,17 +47,14 @@ class Config(BaseSettings, EngineSettings):
 
     @classmethod
     def load(cls) -> Self:
+        refuse_typos(
+            [str(field.validation_alias or f"BEAMCHAT_{name.upper()}") for name, field in cls.model_fields.items()]
+        )
         try:
             return cls()
         except ValidationError as error:
             problems = (f"BEAMCHAT_{str(problem['loc'][0]).upper()}: {problem['msg']}." for problem in error.errors())
             raise BeamchatError(" ".join(problems)) from None
-        except UnicodeDecodeError:
-            raise BeamchatError(f"{ENV_FILE.absolute()} is not UTF-8. Save it as UTF-8.") from None
-        except OSError as error:
-            raise BeamchatError(
-                f"Cannot read {ENV_FILE.absolute()}: {error.strerror}. Run this as its owner."
-            ) from None
 
     @property
     def database(self) -> Path:

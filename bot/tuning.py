@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..engine import Options
+from ..engine import BeamchatError, Options
 from ..engine.options import UNUSED, Meaningless, OptionError, given
 from ..models.catalog import Model, outline
 from .config import Config, model_label
 from .store import Place
 from .store.preferences import Preferences
+
+RESETS = {name: [name] for name in Options.model_fields} | {"all": list(Options.model_fields)}
 
 
 class Setting(NamedTuple):
@@ -79,6 +81,13 @@ class Tuning:
                 if value is not None and name not in found and not _conflicts(name, value, found):
                     found[name] = Setting(value, scope)
         return found
+
+
+def with_reset(changes: Mapping[str, Any], reset: str | None) -> dict[str, Any]:
+    """`changes`, after unsetting the option that `reset` names, or all."""
+    if reset is not None and reset not in RESETS:
+        raise BeamchatError(f"reset must be one of {', '.join(RESETS)}.")
+    return {**dict.fromkeys(RESETS[reset] if reset else []), **changes}
 
 
 def _values(settings: Mapping[str, Setting]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,25 @@ def test_chat_keeps_context_until_reset_and_takes_beam(beamchat, engine):
     assert "from 1 to 16" in result.stderr and settings.startswith("size:1 ")
     assert second == engine.reply(["おはよう", first, "元気？"], size=1).text
     assert fresh == engine.reply("元気？", size=1).text != second
+
+
+def test_chat_takes_full_width_commands_and_unsets_options(beamchat):
+    result = beamchat("chat", stdin="／beam　size：２ alpha：１\n/beam reset:size\n/beam reset:all\n/beam reset:x\n")
+    shown = [line.split()[:2] for line in result.stdout.splitlines()]
+    assert shown == [["size:2", "alpha:1.0"], ["size:4", "alpha:1.0"], ["size:4", "alpha:0.6"]]
+    assert "reset must be one of size" in result.stderr
+
+
+def test_the_log_finds_a_terminal_chat_by_the_channel_that_it_shows(beamchat):
+    for prompt in ("おはよう", "ただいま"):
+        beamchat("chat", stdin=prompt)
+    newest = beamchat("logs", "--count", "1").stdout
+    assert beamchat("logs", "--channel", newest.split("channel ")[1].split()[0]).stdout == newest
+
+
+def test_it_tells_its_version(beamchat):
+    assert beamchat("--version").stdout == f"beamchat {version('beamchat')}\n"
+    assert beamchat("reply", "-h").stdout.startswith("Usage:")
 
 
 def test_two_chats_at_once_keep_their_own_options(beamchat):
@@ -139,7 +159,7 @@ def test_train_writes_a_model_that_replies_and_never_overwrites_one(beamchat):
         encoding="utf-8",
     )
     command = ("train", "data", "--out", "mine", "--recipe", "recipe.toml")
-    assert "Saved step 60" in beamchat(*command).stderr
+    assert "Saved at 100%" in beamchat(*command).stderr
     assert Engine("mine", runtime="keras").reply("ただいま").text == "おかえり"
     weights = Path("mine/weights.safetensors").read_bytes()
     assert "--resume" in beamchat(*command).stderr
@@ -149,7 +169,7 @@ def test_train_writes_a_model_that_replies_and_never_overwrites_one(beamchat):
 def test_env_example_lists_every_variable_and_changes_no_default():
     example = (Path(__file__).parents[1] / ".env.example").read_text("utf-8")
     listed = {line.split("=")[0] for line in example.splitlines() if line and not line.startswith("#")}
-    assert listed == {
+    assert listed == {"HF_HOME", "HF_TOKEN"} | {
         field.validation_alias or f"BEAMCHAT_{name.upper()}" for name, field in Config.model_fields.items()
     }
     defaults = Config.load()

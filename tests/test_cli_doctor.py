@@ -55,6 +55,27 @@ def test_a_new_machine_has_only_notes_and_stays_empty():
     assert "SmolLM2-135M-Instruct: Not downloaded yet" in result.stdout
 
 
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [
+        ("BEAMCHAT_MODLE=secret", "there is no setting BEAMCHAT_MODLE. Did you mean BEAMCHAT_MODEL?"),
+        ("export beamchat_worker=secret", "there is no setting beamchat_worker. Did you mean BEAMCHAT_WORKERS?"),
+        ("BEAMCHAT_MODEL secret", "write it as NAME=value"),
+        ('DISCORD_TOKEN="secret', "write it as NAME=value"),
+    ],
+)
+def test_a_typo_in_the_env_file_is_named_without_its_value(line, problem):
+    Path(".env").write_text(f"# BEAMCHAT_OLD=1\nOTHER_BOT=1\nDISCORD_TOKEN_2=1\n\n{line}\n", "utf-8")
+    assert f".env, line 5: {problem}" in found("Settings") and "secret" not in found("Settings")
+
+
+def test_the_env_file_can_move_downloads(monkeypatch, tmp_path):
+    monkeypatch.delenv("HF_HOME")
+    monkeypatch.delenv("HF_HUB_CACHE", raising=False)
+    Path(".env").write_text(f"HF_HOME={tmp_path / 'elsewhere'}\n", "utf-8")
+    assert f"Download folder: {tmp_path / 'elsewhere'}" in doctor().stdout
+
+
 def test_problems_are_all_listed_with_status_1_and_no_secret(config, monkeypatch):
     monkeypatch.setenv("DISCORD_TOKEN", f"Bot {TOKEN}")
     monkeypatch.setenv("BEAMCHAT_DB_KEY", made.KEY[:-1])

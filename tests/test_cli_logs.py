@@ -113,6 +113,7 @@ def test_out_overwrites_nothing():
     assert len(Path("log.jsonl").read_bytes().splitlines()) == 302
     assert "exists already" in beamchat("logs", "export", "--out", neighbour, status=1).stderr
     assert "Cannot write" in beamchat("logs", "export", "--out", neighbour / "x", status=1).stderr
+    assert "not write xlsx" in beamchat("logs", "export", "--out", "log.xlsx", status=1).stderr
     assert neighbour.read_text("utf-8") == "mine"
 
 

@@ -141,7 +141,7 @@ def test_from_scratch_through_ctrl_c_and_a_kill(cache_dir, monkeypatch):
     arguments += ["--minutes", "30"]  # or a busy machine would skip steps
     for flags, stop, status in (([], signal.SIGINT, 130), (["--resume"], signal.SIGKILL, -signal.SIGKILL)):
         with subprocess.Popen([BEAMCHAT, "train", *arguments, *flags], stderr=subprocess.PIPE) as process:
-            next(line for line in process.stderr if line.startswith(b"Saved step"))
+            next(line for line in process.stderr if line.startswith(b"Saved at"))
             process.send_signal(stop)
             process.communicate()
         assert process.returncode == status

@@ -5,9 +5,10 @@ import io
 import logging
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -46,7 +47,12 @@ def main() -> None:
 
 def _app(arguments: Sequence[str]) -> typer.Typer:
     first_word = next((word for word in arguments if word != "--"), None)
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
     app.callback(invoke_without_command=True, help=_docstring(*BARE))(_bare)
     if first_word in COMMANDS:
         module, function = COMMANDS[first_word]
@@ -61,13 +67,25 @@ def _app(arguments: Sequence[str]) -> typer.Typer:
     return app
 
 
-def _bare(context: typer.Context) -> None:
+def _bare(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version:
+        from importlib import metadata
+
+        print("beamchat", metadata.version("beamchat"))
+        raise typer.Exit
     if not context.invoked_subcommand:
         module, function = BARE
         _imported(module)[function]()
 
 
 def _imported(module: str) -> dict[str, Any]:
+    from ..env_file import export_hub_variables
+
+    with suppress(BeamchatError):  # a command that needs the file reports it
+        export_hub_variables()
     return vars(import_module(f".{module}", __name__))
 
 

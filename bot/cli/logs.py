@@ -81,7 +81,10 @@ def export(
     """Write the exchanges that match, oldest first."""
     assert context.parent
     filters = parse_filters(context.parent.params | {name: value for name, value in vars(flags).items() if value})
-    write = write_csv if form == Format.csv or (not form and out and out.suffix.lower() == ".csv") else write_jsonl
+    suffix = out.suffix.lower() if out else ""
+    if suffix == ".xlsx":
+        raise BeamchatError("It does not write xlsx. Name a .csv file, which Excel opens.")
+    write = write_csv if form == Format.csv or (not form and suffix == ".csv") else write_jsonl
 
     def write_to(file: TextIO) -> None:
         _with_store(lambda store: write(store.finder.every(filters), file))

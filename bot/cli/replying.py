@@ -23,7 +23,8 @@ LINES_AT_ONCE = 4 * MAX_BATCH
 @with_search_flags
 def reply(
     context: Annotated[
-        list[str] | None, typer.Argument(help="The prompt, or a conversation's turns, oldest first. Else stdin.")
+        list[str] | None,
+        typer.Argument(help="The prompt in quotes, or a conversation's turns, oldest first. Else stdin."),
     ] = None,
     jsonl: Annotated[bool, typer.Option("--jsonl", help="Answer one JSON request a line from stdin.")] = False,
     **flags: Any,

@@ -7,6 +7,7 @@ import typer
 
 from ...engine import BeamchatError, Engine, Options
 from ...engine.options import takes_options
+from ...models.tokenizer import normalize
 from ..config import Config
 
 
@@ -30,12 +31,12 @@ def parse_settings(text: str) -> dict[str, Any]:
 
     `persona:` takes the rest of the line.
     """
-    text, *persona = re.split(r"\bpersona[:=]", text, maxsplit=1)
-    pairs = [re.split("[:=]", word, maxsplit=1) for word in text.replace(",", " ").split()]
-    pairs += [["persona", words.strip()] for words in persona]
+    text, *persona = re.split(r"\bpersona[:=：]", text, maxsplit=1)
+    pairs = [re.split("[:=：]", word, maxsplit=1) for word in text.replace(",", " ").split()]
+    pairs += [["persona", rest.strip()] for rest in persona]
     if loose := [pair[0] for pair in pairs if len(pair) != 2]:
         raise BeamchatError(f"Write each option as name:value, such as size:4, not {loose[0]!r}.")
-    return dict(pairs)
+    return {name: value if name in ("model", "persona") else normalize(value) for name, value in pairs}
 
 
 def require_utf8(text: str) -> str:

@@ -13,6 +13,7 @@ from ..conversation import Conversation, Prompt, open_conversation
 from ..privacy import expire
 from ..store import NO_GUILD, Exchange, Place
 from ..text import for_model
+from ..tuning import with_reset
 from .shared import parse_settings, require_utf8
 
 USER = 0
@@ -55,16 +56,21 @@ class TerminalChat:
     async def take(self, line: str) -> None:
         if len(line) > LONGEST_PROMPT:
             raise BeamchatError(f"A message holds at most {LONGEST_PROMPT:,} characters.")
+        if line.startswith("／"):  # as a Japanese keyboard types it
+            line = f"/{line[1:]}"
         match line.split(maxsplit=1):
             case ["/beam", *settings]:
-                await self._conversation.tuning.change(self._place, parse_settings("".join(settings)))
+                changes = parse_settings("".join(settings))
+                reset = changes.pop("reset", None)
+                await self._conversation.tuning.change(self._place, with_reset(changes, reset))
                 described = await self._conversation.tuning.describe(self._place)
                 print(*(f"{name}:{setting.value}" for name, setting in described.items() if setting.value is not None))
-            case ["/beams"]:
-                for candidate in self._last.candidates if self._last else ():
+            case ["/beams"] if self._last:
+                for candidate in self._last.candidates:
                     print(f"{candidate.score:7.2f}  {candidate.text}")
             case ["/reset"]:
                 await self._conversation.reset(self._place, USER)
+                self._last = None
             case _ if line.startswith("/") or not for_model(line):
                 print(HELP, file=sys.stderr)
             case _:

@@ -135,7 +135,7 @@ def _run(trainer: "Trainer", console: Console) -> None:
                 bar.update(task, completed=progress.step, description=f"Loss {progress.loss:.2f}")
                 if (bits := progress.bits_per_character) is not None:
                     figures = "".join(f", {name} {value:.3f} bits a character" for name, value in bits.items())
-                    console.print(f"Saved step {progress.step:,} of {trainer.steps:,}{figures}")
+                    console.print(f"Saved at {progress.step / trainer.steps:.0%}{figures}")
     except OSError as error:
         raise BeamchatError(f"Cannot save the model: {error}. Make room, and --resume.") from error
     finally:

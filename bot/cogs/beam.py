@@ -11,11 +11,10 @@ from ..interactions import Call, handler
 from ..locales import Refusal
 from ..store import WHOLE_SERVER, Place
 from ..text import literal
-from ..tuning import Setting
+from ..tuning import RESETS, Setting, with_reset
 from .feature import Feature
 
 MOST_CHOICES = 25
-RESETS = {name: [name] for name in Options.model_fields} | {"all": list(Options.model_fields)}
 
 
 def _annotation(name: str) -> object:
@@ -43,7 +42,7 @@ class Beam(Feature):
         call = Call(interaction)
         call.require_server()
         place = call.place.server() if scope == "server" else call.place
-        changes = dict.fromkeys(RESETS[reset] if reset else []) | given(options)
+        changes = with_reset(given(options), reset)
         tuning = (await call.conversation()).tuning
         if changes:
             call.require("manage_guild" if scope == "server" else "manage_channels")

@@ -31,7 +31,9 @@ class Filters:
     """Direct messages match no filter. Dates are inclusive, in UTC."""
 
     guild: Id | None = None
-    channel: Id | None = None  # with its threads
+    channel: Annotated[int, Field(ge=-NEWEST, le=NEWEST)] | None = (
+        None  # with its threads; a terminal chat's is negative
+    )
     member: Id | None = None
     text: Annotated[str, Field(max_length=LONGEST_SEARCH, pattern="^[^\\x00]*$")] | None = None
     since: date | None = None
