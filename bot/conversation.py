@@ -190,7 +190,8 @@ class Conversation:
 
     async def _decode(self, prompt: Prompt, earlier: list[str], banned: list[str], options: dict[str, Any]) -> Reply:
         sender = prompt.place.guild_id, prompt.user_id
-        return postable(await self.pool.reply([*earlier, prompt.said], **options, banned=banned, sender=sender), banned)
+        reply = await self.pool.reply([*earlier, prompt.said], **options, banned=banned, sender=sender)
+        return postable(reply, banned, earlier[1::2])
 
     def _turn_lock(self, place: Place, user_id: int) -> asyncio.Lock:
         """So that each of a person's turns sees the last."""

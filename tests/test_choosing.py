@@ -2,8 +2,8 @@
 
 import time
 
-from beamchat.bot.choosing import RecentReplies
-from beamchat.engine import Candidate
+from beamchat.bot.choosing import RecentReplies, postable
+from beamchat.engine import Candidate, Options, Reply
 
 
 def candidates(*texts):
@@ -19,6 +19,19 @@ def test_a_channel_gets_each_candidate_before_any_comes_again_and_other_channels
 def test_a_conversation_does_not_get_nearly_the_same_sentence_again_unless_it_is_short():
     offered = candidates("楽しみだね！どこに行くの？", "いいね！何日間なの？")
     assert RecentReplies().choose(offered, 1, 0, ["いいね！どこへ行くの？"]) == 1
+
+
+def test_a_question_is_not_asked_again_even_if_every_candidate_asks_it():
+    def left(*texts, **options):
+        reply = Reply(tuple(candidates(*texts)), 0, Options(**options))
+        earlier = ["いいね！どこへ行くの？", "心配だよ。誰かに話せそう？"]
+        return [each.text for each in postable(reply, (), earlier).candidates]
+
+    assert left("楽しみ！どこへ行くの？", "楽しみ！どこに行くの？", "へえ。いつ？") == ["楽しみ！", "へえ。いつ？"]
+    for whole in ("どこへ行くの？", "つらいね。誰かに話せそう？", "へえ。どこへ行くの？ぼくも", "へえ"):
+        assert left(whole) == [whole]
+    for options in ({"plain": True}, {"min_length": 8}):
+        assert left("楽しみ！どこへ行くの？", **options) == ["楽しみ！どこへ行くの？"]
 
 
 def test_another_fact_in_the_same_words_is_no_repeat():

@@ -44,4 +44,4 @@ class Replayer(AsyncExitStack):
         options = exchange.options.model_copy(update={"model": models[label], "persona": tuned.get("persona")})
         banned = await self._store.remedies.banned(exchange.place.guild_id)
         reply = await self.trace(context, **dict(options.meant_for(outline(models[label]))), banned=banned)
-        return postable(reply, banned)
+        return postable(reply, banned, [earlier.reply for earlier in history])
