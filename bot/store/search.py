@@ -23,6 +23,7 @@ BATCH = 500
 _TOP_CHANNEL = "coalesce(parent_channel_id, channel_id)"
 
 Id = Annotated[int, Field(ge=0, le=NEWEST)]
+ChannelId = Annotated[int, Field(ge=-NEWEST, le=NEWEST)]  # a terminal chat's is negative
 RATINGS = {"good": 1, "bad": -1}
 
 
@@ -31,9 +32,7 @@ class Filters:
     """Direct messages match no filter. Dates are inclusive, in UTC."""
 
     guild: Id | None = None
-    channel: Annotated[int, Field(ge=-NEWEST, le=NEWEST)] | None = (
-        None  # with its threads; a terminal chat's is negative
-    )
+    channel: ChannelId | None = None  # with its threads
     member: Id | None = None
     text: Annotated[str, Field(max_length=LONGEST_SEARCH, pattern="^[^\\x00]*$")] | None = None
     since: date | None = None
